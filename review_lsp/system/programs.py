@@ -1,0 +1,28 @@
+"""Finding programs without letting a repository supply them."""
+
+import os
+import shutil
+from pathlib import Path
+
+
+def find_program(name: str) -> str | None:
+    """Look on PATH, passing over relative entries and the work tree that we were started in."""
+    untrusted = _enclosing_work_tree()
+    for entry in os.get_exec_path():
+        if not os.path.isabs(entry) or (untrusted and Path(entry).resolve().is_relative_to(untrusted)):
+            continue
+        # With a folder in the name, `which` does not try the current folder first, as it does on Windows.
+        for suffix in (".exe", ".cmd") if os.name == "nt" else ("",):
+            if found := shutil.which(os.path.join(entry, name + suffix)):
+                return found
+    return None
+
+
+def _enclosing_work_tree() -> Path | None:
+    try:
+        here = Path.cwd()
+    except OSError:
+        return None
+    root = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
+    # A home folder kept in git holds the user's own programs.
+    return None if root is None or Path.home().is_relative_to(root) else root
