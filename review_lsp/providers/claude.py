@@ -1,0 +1,273 @@
+"""The `claude` provider: the Claude Agent SDK's runtime, with our tools and none of its own."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from typing import Any
+
+from claude_agent_sdk import (
+    AssistantMessage,
+    ClaudeAgentOptions,
+    ClaudeSDKClient,
+    HookMatcher,
+    ResultMessage,
+    StreamEvent,
+    SystemMessage,
+    Transport,
+)
+from mcp.server import Server
+from mcp.types import CallToolResult, ListToolsResult, Tool
+
+from review_lsp.config import Settings
+from review_lsp.core.tools import Json
+from review_lsp.core.usage import Usage
+from review_lsp.providers.answer import ANSWER, AnswerReader, answer_tool
+from review_lsp.providers.claude_launch import SERVER, prepare_launch
+from review_lsp.providers.faults import LONGEST_WAIT, Faults, is_busy
+from review_lsp.providers.pool import Launch, Pool, Session
+from review_lsp.providers.process import Process
+from review_lsp.providers.protocol import (
+    Connection,
+    Persona,
+    Provider,
+    ProviderError,
+    ProviderEvent,
+    Responding,
+    Spent,
+    Task,
+    Waiting,
+)
+
+_PREFIX = f"mcp__{SERVER}__"
+# An older runtime ignores `verbatim_prompts`, and attaches any file that the diff names after an @.
+_OLDEST = (2, 1, 248)
+
+
+def create(connection: Connection, settings: Settings, persona: Persona) -> Provider:
+    launch = prepare_launch(settings, persona)
+    faults = Faults(connection, launch.secrets)
+    return Pool(
+        lambda model: _Session(launch, model, persona, faults, settings.stall_seconds), launch.scratch
+    )
+
+
+class _Session(Session):
+    def __init__(self, launch: Launch, model: str, persona: Persona, faults: Faults, stall: float) -> None:
+        command = [*launch.command, f"--model={model}"]
+        super().__init__(command, Process(command, launch.cwd, launch.variables), faults, stall)
+        self._model, self._persona = model, persona
+        # The SDK passes on any of the runtime's hook events, though its types name only some.
+        hooks: Any = {"PostToolBatch": [HookMatcher(hooks=[_hold_after_answer])]}
+        options = ClaudeAgentOptions(
+            mcp_servers={SERVER: {"type": "sdk", "name": SERVER, "instance": self._tool_server()}},
+            hooks=hooks,
+            verbatim_prompts=True,
+        )
+        self._client = ClaudeSDKClient(options, _Transport(self.process))
+        self._relay: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        await self.process.start()
+        try:
+            await self._client.connect()
+        except Exception as error:
+            raise self.faults.unusable(await self.process.last_words() or str(error)) from None
+        self._relay = asyncio.create_task(self._relay_messages())
+
+    async def disconnect(self) -> None:
+        if self._relay:
+            self._relay.cancel()
+        await self._client.disconnect()
+
+    async def converse(self, task: Task) -> AsyncGenerator[ProviderEvent, None]:
+        await self._client.query(_user_message(task))
+        reader = AnswerReader(self._persona.streamed)
+        reply: _Reply | None = None
+        responded = retried = False
+        wait, code = 0.0, ""
+        try:
+            while True:
+                message, wait = await self.receive(wait), 0
+                if isinstance(message, StreamEvent):
+                    event = message.event
+                    if event["type"] == "message_start":
+                        reply, retried = _Reply(event["message"], reader), False
+                        if not responded:
+                            responded = True
+                            yield Responding()
+                    elif reply:
+                        for item in reply.take(event):
+                            yield item
+                        self.thinking = reply.thinking
+                        if reply.stop:
+                            whole, reply = reply, None
+                            if whole.is_last:
+                                self.process.halt()
+                            yield whole.spent()
+                            if whole.is_last:
+                                break
+                elif isinstance(message, SystemMessage) and message.subtype == "init":
+                    self._check_safety(message.data)
+                elif isinstance(message, SystemMessage) and message.subtype == "api_retry":
+                    waiting = self._retry(message.data)
+                    wait, retried = waiting.seconds, True
+                    yield waiting
+                elif isinstance(message, AssistantMessage):
+                    code = message.error or ""
+                elif isinstance(message, ResultMessage):
+                    raise self._failure(message, code, retried)
+        except ProviderError:
+            self.process.halt()
+            if reply:
+                yield reply.spent()
+            raise
+        if whole.stop in ("refusal", "model_context_window_exceeded"):
+            raise self.faults.refusal(self._model, None, f"the model stopped: {whole.stop}")
+        for last in reader.finish(None if whole.answer_at is not None else "".join(whole.text)):
+            yield last
+
+    def _check_safety(self, init: Json) -> None:
+        version = str(init.get("claude_code_version"))
+        if tuple(int(part) for part in version.split(".")[:3] if part.isdigit()) < _OLDEST:
+            raise self.faults.unusable(f"version {version} is too old")
+        ours = {_PREFIX + name for name in (ANSWER, *(tool.name for tool in self._persona.tools))}
+        if differing := ours ^ set(init.get("tools", ())):
+            raise self.faults.unusable(f"its tools are not ours: {', '.join(sorted(differing))}")
+
+    def _retry(self, data: Json) -> Waiting:
+        """The runtime would repeat any failed request. Only a busy service is worth the wait."""
+        status, code, seconds = (
+            data.get("error_status"),
+            str(data.get("error")),
+            data["retry_delay_ms"] / 1000,
+        )
+        if status is None and code == "unknown":
+            raise self.faults.lost("")
+        if seconds > LONGEST_WAIT or not (is_busy(status) or code in ("overloaded", "server_error")):
+            raise self.faults.refusal(self._model, status, code, code, seconds)
+        return Waiting(seconds, f"HTTP {status}" if status else code)
+
+    def _failure(self, result: ResultMessage, code: str, retried: bool) -> ProviderError:
+        detail, status = result.result or "; ".join(result.errors or ()), result.api_error_status
+        if not result.is_error or not code:
+            return self.faults.died(detail or "it ended its turn without an answer")
+        if status is None and code in ("unknown", "server_error"):
+            return self.faults.lost(detail)
+        # The runtime does not pass on Retry-After, but gives up at once on a long one.
+        wait = float("inf") if status == 429 and not retried else None
+        return self.faults.refusal(self._model, status, detail, code, wait)
+
+    async def _relay_messages(self) -> None:
+        try:
+            async for message in self._client.receive_messages():
+                self.deliver(message)
+        except Exception as error:
+            self.deliver(self.faults.died(await self.process.last_words() or str(error)))
+
+    def _tool_server(self) -> Server[Any]:
+        """Not the SDK's own server, which answers bad arguments itself, outside the caller's budget."""
+        tools = [
+            Tool.model_validate(
+                {
+                    "name": spec.name,
+                    "description": spec.description,
+                    "inputSchema": spec.parameters,
+                    "annotations": {"readOnlyHint": True},  # only such tools run in parallel
+                    "_meta": {"anthropic/maxResultSizeChars": 500_000},  # or a long result goes to a file
+                }
+            )
+            for spec in (*self._persona.tools, answer_tool(self._persona))
+        ]
+
+        async def list_tools(*_: Any) -> ListToolsResult:
+            return ListToolsResult(tools=tools)
+
+        async def call_tool(_: Any, call: Any) -> CallToolResult:
+            if call.name == ANSWER:
+                await _forever()
+            text = await self.use_tool(call.name, call.arguments or {})
+            return CallToolResult.model_validate({"content": [{"type": "text", "text": text}]})
+
+        return Server(SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
+
+
+class _Reply:
+    """One model call, read from the API's own stream events."""
+
+    def __init__(self, message: Json, reader: AnswerReader) -> None:
+        self._usage: Json = dict(message.get("usage") or {})
+        self._reader = reader
+        self._calls_tools = False
+        self.text: list[str] = []
+        self.answer_at: int | None = None
+        self.thinking = False
+        self.stop: str | None = None
+
+    @property
+    def is_last(self) -> bool:
+        return self.answer_at is not None or not self._calls_tools
+
+    def take(self, event: Json) -> list[Any]:
+        if event["type"] == "content_block_start":
+            block = event["content_block"]
+            self.thinking = "thinking" in block["type"]
+            self._calls_tools |= block["type"] == "tool_use"
+            if block.get("name") in (_PREFIX + ANSWER, ANSWER) and self.answer_at is None:
+                self.answer_at = event["index"]
+        elif event["type"] == "content_block_delta":
+            if event["index"] == self.answer_at:
+                return self._reader.feed(event["delta"].get("partial_json", ""))
+            self.text.append(event["delta"].get("text", ""))
+        elif event["type"] == "message_delta":
+            self._usage |= {key: count for key, count in (event.get("usage") or {}).items() if count}
+            self.stop = event["delta"].get("stop_reason")
+        return []
+
+    def spent(self) -> Spent:
+        names = ("input", "cache_read_input", "cache_creation_input", "output")
+        fresh, cached, written, output = (self._usage.get(f"{name}_tokens") or 0 for name in names)
+        return Spent(Usage(1, fresh + cached + written, cached, written, output))
+
+
+class _Transport(Transport):
+    """The SDK's own transport hides the process, and gives it five seconds to go on after a cancel."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+
+    async def write(self, data: str) -> None:
+        self._process.write(data)
+
+    async def read_messages(self) -> AsyncIterator[Json]:
+        async for message in self._process.messages():
+            yield message
+        raise ConnectionError("the runtime closed its output")  # fails the SDK's open requests at once
+
+    def is_ready(self) -> bool:
+        return self._process.alive
+
+    async def connect(self) -> None:
+        """The session starts and ends the process."""
+
+    close = end_input = connect
+
+
+async def _user_message(task: Task) -> AsyncIterator[Json]:
+    blocks: list[Json] = [{"type": "text", "text": text} for text in task.shared if text.strip()]
+    if blocks:
+        # The runtime takes three of the API's four marks. From ours the API looks back for an entry that
+        # ends at an earlier block, so a longer prefix still reads what a shorter one wrote.
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+    blocks.append({"type": "text", "text": task.instruction})
+    yield {"type": "user", "message": {"role": "user", "content": blocks}, "parent_tool_use_id": None}
+
+
+async def _hold_after_answer(batch: Any, *_: Any) -> Any:
+    """An answer that is not JSON never reaches its tool, and the runtime would ask the model for another."""
+    if any(call.get("tool_name") in (_PREFIX + ANSWER, ANSWER) for call in batch.get("tool_calls", ())):
+        await _forever()
+    return {}
+
+
+async def _forever() -> None:
+    """While the runtime waits for us it cannot call the model. It is killed as it waits."""
+    await asyncio.Event().wait()
