@@ -4,14 +4,14 @@ import importlib
 
 from review_lsp.config import Settings
 from review_lsp.core.errors import UsageError
-from review_lsp.providers import claude_setup
+from review_lsp.providers import api_setup, claude_setup, codex_setup
 from review_lsp.providers.availability import Availability
 from review_lsp.providers.protocol import Connection, Persona, Provider
 
 __all__ = ["Availability", "open_provider", "survey"]
 
 # Each name is also the module whose `create` makes the provider.
-_SETUPS = {"claude": claude_setup.connection}
+_SETUPS = {"claude": claude_setup.connection, "codex": codex_setup.connection, "api": api_setup.connection}
 
 
 def survey(settings: Settings) -> list[Availability]:

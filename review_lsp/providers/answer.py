@@ -9,7 +9,6 @@ from review_lsp.providers.protocol import Answered, Item, Persona
 ANSWER = "answer"
 
 _SIGNIFICANT = re.compile(r'["\\{}\[\],]')
-_FENCED = re.compile(r"\s*```(?:json)?\s*(.*?)\s*```\s*", re.DOTALL)
 
 
 def answer_tool(persona: Persona) -> ToolSpec:
@@ -25,8 +24,7 @@ def system_with_answer_tool(persona: Persona) -> str:
 
 def parse(text: str) -> Json | str:
     """The JSON object that the text holds, or else the text."""
-    fenced = _FENCED.fullmatch(text)
-    value = _value(fenced[1] if fenced else text)
+    value = _value(text.strip().strip("`").removeprefix("json"))  # it may be in a code fence
     return value if isinstance(value, dict) else text
 
 
@@ -91,7 +89,7 @@ class AnswerReader:
             self._in_list = mark == "[" and before.rstrip(": \t\r\n") == f'"{self._streamed}"'
             return ""
         self._in_list = self._depth == 2
-        return before + mark if self._in_list and mark != "," else before
+        return before + mark if self._in_list and mark in "}]" else before
 
     def _fresh(self, values: list[object]) -> list[Item]:
         self._count += len(values)

@@ -7,6 +7,7 @@ from typing import Any
 
 from review_lsp.config import Settings
 from review_lsp.core.errors import UsageError
+from review_lsp.providers.api_setup import refuse_vendor_model
 from review_lsp.providers.availability import KEY_COMMAND, bundled_program, connect, named_program
 from review_lsp.providers.protocol import Connection
 from review_lsp.system.programs import find_program
@@ -26,6 +27,7 @@ CLOUDS = {
 
 
 def connection(settings: Settings) -> Connection:
+    refuse_vendor_model(settings)
     program(settings)
     variables = user_variables()
     cloud = _cloud(settings, variables)

@@ -15,10 +15,10 @@ LONGEST_WAIT = 60.0
 THINKING_PATIENCE = 5
 
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS", re.IGNORECASE)
-_SECRET_SHAPE = re.compile(r"\bsk-[\w*.-]{8,}|(?<=://)[^/\s@]+(?=@)")
+_SECRET_SHAPE = re.compile(r"\bsk-[\w*.-]{8,}|(?<=://)[^/\s@]+(?=@)|(?<=[?&])[\w-]+=[^\s\"'&]+")
 _QUOTA = re.compile(
-    r"insufficient_quota|billing_error|credit balance|current quota|quota exceeded\. |usage.?limit|"
-    r"insufficient (credits|balance)|spend(ing)? limit",
+    r"insufficient_quota|billing_error|credit balance|current quota|quota exceeded\. |"
+    r"(usage|spend(ing)?).?limit|insufficient (credits|balance)",
     re.IGNORECASE,
 )
 _OVERFLOW = re.compile(
@@ -27,7 +27,7 @@ _OVERFLOW = re.compile(
     re.IGNORECASE,
 )
 _NO_MODEL = re.compile(
-    r"model_not_found|(unknown|invalid|valid) model|\bmodel: |"
+    r"model_?not_?found|(unknown|invalid|valid) model|\bmodel: |"
     r"model\b.{0,100}(not found|not exist|is not supported|is invalid)",
     re.IGNORECASE,
 )
@@ -99,12 +99,15 @@ class Faults:
         remedy = f"Check its version and settings, or set `{self._name}_path`."
         return self._error(Fault.RUNTIME, "The runtime cannot be used", detail, remedy)
 
+    def scrubbed(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, "***")
+        return _SECRET_SHAPE.sub("***", text)
+
     def _error(
         self, fault: Fault, cause: str, detail: str, remedy: str, retry_after: float | None = None
     ) -> ProviderError:
-        for secret in self._secrets:
-            detail = detail.replace(secret, "***")
-        words = _SECRET_SHAPE.sub("***", detail[:2000]).split()
+        words = self.scrubbed(detail[:20_000]).split()
         line = "".join(filter(str.isprintable, " ".join(words))).rstrip(".: ")
         quoted = f" ({line[:240]}{'…' * (len(line) > 240)})" if line else ""
         return ProviderError(fault, f"{self._name}: {cause}{quoted}. {remedy}", retry_after)

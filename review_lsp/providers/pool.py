@@ -111,7 +111,7 @@ class Pool:
         session = self._take(task.model)
         session.call_tool = call_tool
         try:
-            yield Launched(shlex.join(session.command))
+            yield Launched(session.faults.scrubbed(shlex.join(session.command)))
             if error := await self._starts[session]:
                 raise error
             async with contextlib.aclosing(session.converse(task)) as events:

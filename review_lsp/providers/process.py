@@ -43,6 +43,11 @@ class Process:
     def alive(self) -> bool:
         return self._child is not None and self._child.returncode is None
 
+    @property
+    def stderr(self) -> str:
+        """The end of it."""
+        return self._stderr.decode(errors="replace")
+
     async def start(self) -> None:
         flags = 0
         if sys.platform == "win32":
@@ -77,7 +82,7 @@ class Process:
     async def last_words(self) -> str:
         """Why the runtime ended, as far as it said."""
         await self._settle()
-        lines = self._stderr.decode(errors="replace").strip().splitlines()
+        lines = self.stderr.strip().splitlines()
         said = [line for line in lines if line.lower().startswith("error")] or lines[-1:]
         code = self._child.returncode if self._child else None
         status = [] if code is None else [f"signal {-code}" if code < 0 else f"exit status {code}"]

@@ -1,13 +1,18 @@
-"""The three wire formats: how each spells a request, a reply and an error."""
+"""The wire formats: how each spells a request, a reply and an error."""
 
+import base64
 import itertools
 import json
 import re
+import struct
+import zlib
 from dataclasses import dataclass
 
 from tests.support.replies import Answer, Calls
 
 ANSWER_TOOLS = ("answer", "StructuredOutput")
+# Codex describes these to its own models whether or not they have anything to work on.
+_ALWAYS_DESCRIBED = re.compile(r"^apply_patch$|_mcp_resource|^clock__")
 _ids = itertools.count(1)
 
 
@@ -46,9 +51,16 @@ def bare(name):
 class Dialect:
     """`stream` takes `write(block)`, which yields the block's text in pieces, at the model's pace."""
 
+    content_type = "text/event-stream"
+
     def __init__(self, body):
         self.body = body
+        self.streams = body.get("stream")
         self.model = body.get("model", "")
+
+    def frame(self, event):
+        name = f"event: {event['type']}\n" if "type" in event else ""
+        return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
     def offered(self):
         return [
@@ -160,6 +172,24 @@ class Anthropic(Dialect):
         }
 
 
+class Bedrock(Anthropic):
+    """Anthropic's events, in AWS's binary frames."""
+
+    content_type = "application/vnd.amazon.eventstream"
+
+    def __init__(self, body):
+        super().__init__(body)
+        self.streams = True
+
+    def frame(self, event):
+        fields = {b":event-type": b"chunk", b":message-type": b"event", b":content-type": b"application/json"}
+        head = b"".join(bytes([len(k)]) + k + struct.pack(">BH", 7, len(v)) + v for k, v in fields.items())
+        payload = b'{"bytes": "%b"}' % base64.b64encode(json.dumps(event).encode())
+        data = struct.pack(">II", len(head) + len(payload) + 16, len(head))
+        data += struct.pack(">I", zlib.crc32(data)) + head + payload
+        return data + struct.pack(">I", zlib.crc32(data))
+
+
 class OpenAI(Dialect):
     def error(self, status):
         code, name, message = {
@@ -181,6 +211,21 @@ class OpenAI(Dialect):
 
 
 class Responses(OpenAI):
+    """Codex's own models call tools from JavaScript, through the one tool `exec`."""
+
+    def tools(self):
+        if not (script := self._exec()):
+            return super().tools()
+        named = re.findall(r"^### `(\w+)`$", script["description"], re.MULTILINE)
+        return [name for name in named if not _ALWAYS_DESCRIBED.search(name)]
+
+    def blocks(self, reply):
+        if not (isinstance(reply, Calls) and self._exec()):
+            return super().blocks(reply)
+        calls = ", ".join(f"tools.{name}({json.dumps(arguments)})" for name, arguments in reply.calls)
+        source = f"for (const result of await Promise.all([{calls}])) text(result);"
+        return [Block(f'// @exec: {{"max_output_tokens": 100000}}\n{source}', "exec")]
+
     def system(self):
         return "\n".join([self.body.get("instructions") or "", *self._said("system", "developer")]).strip()
 
@@ -188,7 +233,13 @@ class Responses(OpenAI):
         return "\n".join(self._said("user"))
 
     def results(self):
-        return [text_of(item["output"]) for item in self.body["input"] if "output" in item]
+        results = []
+        for item in self.body["input"]:
+            if item.get("type") == "custom_tool_call_output" and isinstance(item["output"], list):
+                results += [part["text"] for part in item["output"][1:]]  # after the script's status
+            elif "output" in item:
+                results.append(text_of(item["output"]))
+        return results
 
     def turn(self):
         ours = [
@@ -221,8 +272,14 @@ class Responses(OpenAI):
             if item.get("role") in roles and "content" in item
         ]
 
+    def _exec(self):
+        groups = [group for item in self.body["input"] for group in item.get("tools", ())]
+        return next((tool for g in groups for tool in g.get("tools", [g]) if tool["name"] == "exec"), None)
+
     def _item(self, block, text):
         item = {"id": f"item_{block.id}", "status": "completed" if text else "in_progress"}
+        if block.name == "exec":
+            return item | {"type": "custom_tool_call", "call_id": block.id, "name": "exec", "input": text}
         if block.name:
             return item | {
                 "type": "function_call",
@@ -321,4 +378,5 @@ class Chat(OpenAI):
 
 def dialect_of(path):
     endings = {"messages": Anthropic, "responses": Responses, "completions": Chat}
-    return endings.get(re.split(r"[?#]", path)[0].rpartition("/")[2])
+    clouds = {"streamRawPredict": Anthropic, "invoke-with-response-stream": Bedrock}
+    return (endings | clouds).get(re.split("[/:]", path.partition("?")[0])[-1])

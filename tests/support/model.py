@@ -27,7 +27,7 @@ class ScriptedModel:
         self.script = script
         self.requests = []
         self.strays = []  # anything that is not a model call
-        self.abandoned = threading.Event()  # set when a client leaves a stalled reply
+        self.abandoned = threading.Event()  # set when a reply ends early, as when a client leaves a stall
         self._errors = []
         self._closing = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -130,6 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
             model.requests.append(request)
             return self._reply(model, dialect, request, model.script(request))
         except OSError:
+            model.abandoned.set()
             raise
         except Exception as error:
             model._errors.append(error)
@@ -148,20 +149,18 @@ class _Handler(BaseHTTPRequestHandler):
             if broken:
                 self._break(model, reply)
 
-        if not dialect.body.get("stream"):
+        if not dialect.streams:
             for block in blocks:
                 list(write(block))
             return self._json(200, dialect.whole(blocks, tokens))
-        self._head(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self._head(200, {"Content-Type": dialect.content_type, "Transfer-Encoding": "chunked"})
         for event in dialect.stream(blocks, tokens, write):
-            name = f"event: {event['type']}\n" if "type" in event else ""
-            self._chunk(f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode())
+            self._chunk(dialect.frame(event))
         return self._chunk(b"")
 
     def _break(self, model, reply):
         while isinstance(reply, Stall) and not model._closing.is_set():
             if select.select([self.connection], [], [], 0.02)[0]:
-                model.abandoned.set()
                 break
         with contextlib.suppress(OSError):
             self.connection.shutdown(socket.SHUT_RDWR)
