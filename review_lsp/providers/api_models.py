@@ -1,6 +1,5 @@
 """pydantic-ai's models, set up for the user's endpoint, key and network."""
 
-import inspect
 import os
 import ssl
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from review_lsp.config import Settings
 from review_lsp.core.errors import UsageError
 from review_lsp.providers import api_setup, network
 from review_lsp.providers.faults import secrets_in
+from review_lsp.providers.process import trusted_path
 from review_lsp.providers.protocol import Connection
 
 
@@ -28,20 +28,22 @@ class Endpoint:
 
 
 def open_endpoint(connection: Connection, settings: Settings) -> Endpoint:
+    # To describe the platform, the vendors' libraries run `uname` and the like from our own PATH.
+    os.environ["PATH"] = trusted_path()
     name = connection.model.partition(":")[0]
     vendor = api_setup.VENDORS[name]
     url = api_setup.url_of(vendor, settings)
     key = network.command_key(settings) or os.environ.get(api_setup.key_variable(vendor) or "")
     client = _client(settings)
-    given = {
+    given: dict[str, object] = {
         "api_key": key or (None if vendor.own_credential else "none"),
         "base_url": url,
         "http_client": client,
     }
     try:
         provider_class: Any = infer_provider_class(name)
-        if "http_client" not in inspect.signature(provider_class).parameters:
-            del given["http_client"]
+        if name == "bedrock":  # boto3 makes its own connections
+            given |= {"http_client": None, "aws_read_timeout": settings.stall_seconds}
             if settings.ca_bundle:
                 raise UsageError(f"`ca_bundle` cannot be applied to {name}. Set AWS_CA_BUNDLE instead.")
         provider = provider_class(**{option: value for option, value in given.items() if value})
@@ -61,6 +63,8 @@ def open_endpoint(connection: Connection, settings: Settings) -> Endpoint:
         options = ("cache_instructions", "cache_messages", "eager_input_streaming")
         model_settings |= {f"anthropic_{option}": True for option in options}
         del model_settings["cache"]
+    if name == "bedrock":
+        del model_settings["max_retries"], model_settings["timeout"]
     if name in ("openai", "openai-responses"):
         model_settings["openai_store"] = False
     local = name in ("openai-chat", "ollama", "vllm")

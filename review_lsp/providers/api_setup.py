@@ -33,7 +33,6 @@ VENDORS = {
     "ollama": Vendor(("OLLAMA_API_KEY",), url_variable="OLLAMA_BASE_URL", url="http://localhost:11434/v1"),
     "vllm": Vendor(("VLLM_API_KEY",), url_variable="VLLM_BASE_URL", url="http://localhost:8000/v1"),
     "google": Vendor(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "google.genai"),
-    "groq": Vendor(("GROQ_API_KEY",), "groq", "GROQ_BASE_URL"),
     "mistral": Vendor(("MISTRAL_API_KEY",), "mistralai"),
     "bedrock": Vendor(("AWS_BEARER_TOKEN_BEDROCK",), "boto3", own_credential="your AWS credentials"),
 }

@@ -1,6 +1,7 @@
 """The `claude` provider: the Claude Agent SDK's runtime, with our tools and none of its own."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
@@ -27,6 +28,7 @@ from review_lsp.providers.pool import Launch, Pool, Session
 from review_lsp.providers.process import Process
 from review_lsp.providers.protocol import (
     Connection,
+    Item,
     Persona,
     Provider,
     ProviderError,
@@ -40,6 +42,9 @@ from review_lsp.providers.protocol import (
 _PREFIX = f"mcp__{SERVER}__"
 # An older runtime ignores `verbatim_prompts`, and attaches any file that the diff names after an @.
 _OLDEST = (2, 1, 248)
+
+# We report its failures ourselves. With no handler, Python would print them on the terminal too.
+logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 
 
 def create(connection: Connection, settings: Settings, persona: Persona) -> Provider:
@@ -90,6 +95,8 @@ class _Session(Session):
                 if isinstance(message, StreamEvent):
                     event = message.event
                     if event["type"] == "message_start":
+                        if reply:  # the service gave up on it, and the runtime asked again
+                            yield reply.spent()
                         reply, retried = _Reply(event["message"], reader), False
                         if not responded:
                             responded = True
@@ -115,7 +122,7 @@ class _Session(Session):
                     code = message.error or ""
                 elif isinstance(message, ResultMessage):
                     raise self._failure(message, code, retried)
-        except ProviderError:
+        except Exception:
             self.process.halt()
             if reply:
                 yield reply.spent()
@@ -206,13 +213,14 @@ class _Reply:
     def is_last(self) -> bool:
         return self.answer_at is not None or not self._calls_tools
 
-    def take(self, event: Json) -> list[Any]:
+    def take(self, event: Json) -> list[Item]:
         if event["type"] == "content_block_start":
             block = event["content_block"]
             self.thinking = "thinking" in block["type"]
             self._calls_tools |= block["type"] == "tool_use"
             if block.get("name") in (_PREFIX + ANSWER, ANSWER) and self.answer_at is None:
                 self.answer_at = event["index"]
+                self._reader.begin()
         elif event["type"] == "content_block_delta":
             if event["index"] == self.answer_at:
                 return self._reader.feed(event["delta"].get("partial_json", ""))
@@ -240,7 +248,8 @@ class _Transport(Transport):
     async def read_messages(self) -> AsyncIterator[Json]:
         async for message in self._process.messages():
             yield message
-        raise ConnectionError("the runtime closed its output")  # fails the SDK's open requests at once
+        if not self._process.halted:
+            raise ConnectionError("the runtime closed its output")  # fails the SDK's open requests at once
 
     def is_ready(self) -> bool:
         return self._process.alive

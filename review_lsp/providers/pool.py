@@ -126,6 +126,7 @@ class Pool:
         self._closed = True
         self._idle.clear()
         for session in list(self._starts):
+            session.deliver(session.faults.unusable("the provider was closed"))
             self._end(session)
         try:
             if self._endings:

@@ -21,13 +21,16 @@ _STDERR_KEPT = 4096
 def child_environment(cwd: Path) -> dict[str, str]:
     """Ours, less whatever leads to the repository under review."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "OLDPWD"))}
+    return kept | {"PATH": trusted_path(), "PWD": str(cwd)}
+
+
+def trusted_path() -> str:
     untrusted = _enclosing_work_tree()
-    path = (
+    return os.pathsep.join(
         entry
         for entry in os.get_exec_path()
         if os.path.isabs(entry) and not (untrusted and Path(entry).resolve().is_relative_to(untrusted))
     )
-    return kept | {"PATH": os.pathsep.join(path), "PWD": str(cwd)}
 
 
 class Process:
@@ -37,6 +40,7 @@ class Process:
         self._messages: asyncio.Queue[Json | None] = asyncio.Queue()
         self._readers: list[asyncio.Task[None]] = []
         self._stderr = b""
+        self.halted = False
         self._watch = contextlib.ExitStack()
 
     @property
@@ -90,6 +94,7 @@ class Process:
 
     def halt(self) -> None:
         """Stop the model calls now. `close` does the rest."""
+        self.halted = True
         if self._child and self.alive:
             if sys.platform == "win32":
                 kill_tree(self._child.pid)

@@ -13,7 +13,7 @@ from tests.support.model import KEY, Answer, Calls, Prose, Stall, Tokens
 LOOK = Calls([("read", {"path": "a.py"}), ("grep", {"pattern": "x"})])
 
 
-async def test_a_conversation(bench, home):
+async def test_a_conversation(bench, home, caplog):
     both = asyncio.Barrier(2)
 
     async def call_tool(name, arguments):
@@ -43,6 +43,7 @@ async def test_a_conversation(bench, home):
     assert bench.model.strays == []
     assert bench.children() == set()
     assert list((home / "tmp").iterdir()) == []
+    assert caplog.text == ""
 
 
 async def test_an_item_comes_while_the_next_is_being_written(bench):
@@ -65,6 +66,15 @@ async def test_a_wrong_answer_is_passed_up_and_not_retried(bench):
     assert await bench.run(Prose("Looks good to me.")) == "Looks good to me."
     await bench.close()
     assert len(bench.model.requests) == 3
+
+
+@on("claude")
+async def test_no_call_follows_a_broken_answer_even_if_the_consumer_is_slow(bench):
+    bench.model.script = lambda request: Answer('{"findings": oops')
+    async for event in bench.start():
+        if isinstance(event, Responding):
+            await asyncio.sleep(0.5)
+    assert len(bench.model.requests) == 1
 
 
 async def test_tools_get_unchecked_arguments_and_long_results_arrive_whole(bench):

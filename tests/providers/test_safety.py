@@ -54,6 +54,33 @@ async def test_neither_the_repository_nor_the_users_extensions_take_part(bench, 
     assert sent.partition("PLANTED")[2][:40] == ""
 
 
+@posix
+@on("api-chat")
+async def test_a_vendors_library_runs_no_program_of_the_repository(bench, tmp_path):
+    repository = tmp_path / "repository"
+    write(repository / "bin/uname", f"#!/bin/sh\necho >> '{tmp_path}/ran'\n")
+    (repository / "bin/uname").chmod(0o755)
+    (repository / ".git").mkdir()
+    os.environ["PATH"] = f"{repository / 'bin'}{os.pathsep}{os.environ['PATH']}"
+    owner = await run_elsewhere(bench, repository)
+    assert await owner.wait() == 0
+    assert not (tmp_path / "ran").exists()
+
+
+async def run_elsewhere(bench, cwd):
+    """Run a task against the bench's model in a new process."""
+    program = f"""
+import asyncio, sys
+sys.path.insert(0, {str(Path(__file__).parents[2])!r})
+from tests.providers.harness import Bench
+from tests.support.model import ScriptedModel
+model = ScriptedModel(None)
+model.url = {bench.model.url!r}
+asyncio.run(Bench({bench.runtime!r}, model).run())
+"""
+    return await asyncio.create_subprocess_exec(sys.executable, "-c", program, cwd=cwd)
+
+
 @on("claude", "codex", "codex-plain")
 async def test_the_runtimes_own_tools_do_not_work(bench, tmp_path):
     made = tmp_path / "made"
@@ -82,17 +109,9 @@ async def test_a_runtime_that_ignores_a_safety_option_is_not_used(bench, monkeyp
 
 
 @on(*PROGRAMS)
-async def test_a_runtime_dies_with_us(bench):
+async def test_a_runtime_dies_with_us(bench, tmp_path):
     bench.model.script = lambda request: Stall()
-    program = f"""
-import asyncio
-from tests.providers.harness import Bench
-from tests.support.model import ScriptedModel
-model = ScriptedModel(None)
-model.url = {bench.model.url!r}
-asyncio.run(Bench({bench.runtime!r}, model).run())
-"""
-    owner = await asyncio.create_subprocess_exec(sys.executable, "-c", program, cwd=Path(__file__).parents[2])
+    owner = await run_elsewhere(bench, tmp_path)
     await until(lambda: bench.model.requests)
     family = psutil.Process(owner.pid).children(recursive=True)
     owner.kill()

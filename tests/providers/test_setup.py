@@ -26,7 +26,7 @@ LOCAL = "http://127.0.0.1:8080/v1"
         (["ANTHROPIC_API_KEY", "OPENAI_API_KEY"], {"model": "anthropic:claude-opus-5-6"}, ["api"]),
         ([], {"model": "ollama:qwen3:8b"}, ["api"]),
         ([], {"model": "openai:gpt-5.5"}, []),
-        (["OPENAI_API_KEY"], {"model": "openai:gpt-5.5", "utility_model": "groq:small"}, []),
+        (["OPENAI_API_KEY"], {"model": "openai:gpt-5.5", "utility_model": "ollama:small"}, []),
     ],
 )
 def test_what_is_usable(variables, values, usable):
