@@ -55,7 +55,8 @@ def _adapter(kind: Any) -> TypeAdapter[Any]:
 
 
 def _dump(value: object, kind: Any = None) -> bytes:
-    return zlib.compress(_adapter(kind or type(value)).dump_json(value), 1)
+    kind = kind or type(value)
+    return zlib.compress(_adapter(kind).dump_json(value), 1)
 
 
 def _load(kind: type[T], data: bytes) -> T:
@@ -94,9 +95,7 @@ class Store:
             _save_versions(db, versions)
             _need(db, f"run {seq}", (span for finding in findings for span in finding.spans))
             for finding in findings:
-                db.execute(
-                    "REPLACE INTO findings VALUES (?, ?, ?)", (finding.id, _dump(finding), time.time())
-                )
+                db.execute("REPLACE INTO findings VALUES (?, ?, ?)", (finding.id, _dump(finding), time.time()))
                 db.execute("DELETE FROM needs WHERE owner = ?", (f"finding {finding.id}",))
                 _need(db, f"finding {finding.id}", finding.spans)
             _prune(db)
@@ -107,9 +106,7 @@ class Store:
         """Make the scope's last run the latest again, keeping the log of the work that it stands on."""
 
         def write(db: sqlite3.Connection) -> None:
-            (last,) = db.execute(
-                "SELECT max(seq) FROM runs WHERE scope = ?", (_scope_key(run.scope),)
-            ).fetchone()
+            (last,) = db.execute("SELECT max(seq) FROM runs WHERE scope = ?", (_scope_key(run.scope),)).fetchone()
             copy = "INSERT INTO runs (scope, data, log) SELECT scope, ?, log FROM runs WHERE seq = ?"
             seq = db.execute(copy, (_dump(run), last)).lastrowid
             db.execute("UPDATE needs SET owner = ? WHERE owner = ?", (f"run {seq}", f"run {last}"))
@@ -121,12 +118,14 @@ class Store:
         query = "SELECT data FROM runs WHERE scope = ? ORDER BY seq DESC LIMIT 1"
         return next(iter(self._rows(Run, query, _scope_key(scope))), None)
 
-    def shown(self) -> Shown:
+    def shown(self, request: Scope | None = None) -> Shown:
+        """A pull request's findings belong to its checkout, and show only there."""
+
         def read(db: sqlite3.Connection) -> Shown:
             runs: list[Run] = []
-            # A request's findings belong to its checkout, which does not outlive its reader.
-            query = "SELECT data, cleared FROM runs WHERE scope NOT LIKE 'pr %' ORDER BY seq DESC"
-            for data, cleared in db.execute(query):
+            wanted = "scope = ?" if request else "scope NOT LIKE ?"
+            query = f"SELECT data, cleared FROM runs WHERE {wanted} ORDER BY seq DESC"
+            for data, cleared in db.execute(query, (_scope_key(request) if request else "pr %",)).fetchall():
                 if cleared:
                     break
                 run = _load(Run, data)
@@ -240,9 +239,7 @@ class Store:
                 yield db
                 db.execute("COMMIT")
         except (sqlite3.OperationalError, OSError) as error:
-            raise StoreError(
-                f"Cannot use {self.path}: {getattr(error, 'strerror', None) or error}."
-            ) from None
+            raise StoreError(f"Cannot use {self.path}: {getattr(error, 'strerror', None) or error}.") from None
         except (sqlite3.DatabaseError, ValidationError, zlib.error):
             self._set_aside(inode)
 
@@ -261,9 +258,7 @@ class Store:
 def _format(db: sqlite3.Connection, path: Path) -> int:
     found: int = db.execute("PRAGMA user_version").fetchone()[0]
     if found > FORMAT:
-        raise NewerStoreError(
-            f"{path} was written by a newer review-lsp (format {found}). Upgrade review-lsp."
-        )
+        raise NewerStoreError(f"{path} was written by a newer review-lsp (format {found}). Upgrade review-lsp.")
     return found
 
 

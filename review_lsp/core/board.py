@@ -6,7 +6,7 @@ from functools import cached_property
 
 from review_lsp.core.findings import Answer, Dismissal, Finding, Severity, Span, Verification
 from review_lsp.core.locate import State
-from review_lsp.core.runs import FileStatus, Outcome, Run
+from review_lsp.core.runs import FileStatus, Outcome, Run, Scope
 from review_lsp.core.text import counted
 from review_lsp.core.tracker import Placed, Tracker
 
@@ -41,12 +41,19 @@ class Board:
     answers: dict[str, list[Answer]] = field(default_factory=dict)
     lowest_priority: int = 3
     show_uncertain: bool = False
+    as_reviewed: bool = False  # positions in the reviewed commit or index, whatever the user's files hold
 
     def everything(self) -> list[Finding]:
         return list((self.dormant | self.findings).values())
 
+    def spans(self) -> list[Span]:
+        answered = [span for answers in self.answers.values() for answer in answers for span in answer.evidence]
+        return [span for finding in self.everything() for span in finding.spans] + answered
+
     def place(self, finding: Finding) -> Placed | None:
         """Where the finding is, shown or not."""
+        if self.as_reviewed:
+            return self.tracker.place_on_copy(finding) if finding.id in self.findings else None
         placed = self.tracker.place(finding)
         if finding.id not in self.findings:
             return placed if placed and not placed.stale else None
@@ -63,8 +70,16 @@ class Board:
 
     def position(self, span: Span) -> tuple[str, int | None]:
         """The present file and line of a piece of evidence. No line if its code is gone."""
+        if self.as_reviewed:
+            return span.file, span.line
         place = self.tracker.locate(span)
         return self.tracker.file_of(span), None if place.state is State.GONE else place.line
+
+    def scope_of(self, finding: Finding) -> Scope:
+        """Where a question about it is answered: in the user's files, unless its code is not there."""
+        placed = self.place(finding)
+        in_history = self.run and (self.run.scope.kind == "base" or (placed and placed.on_copy))
+        return self.run.scope if self.run and in_history else Scope()
 
     def report(self) -> "Report":
         return Report(self, ranked(filter(None, map(self.place, self.everything()))))
@@ -96,9 +111,7 @@ class Report:
             for severity in Severity
         )
         undismissed = len(self._undismissed)
-        return Summary(
-            important, nit, pre_existing, undismissed - len(self.open), len(self.placed) - undismissed
-        )
+        return Summary(important, nit, pre_existing, undismissed - len(self.open), len(self.placed) - undismissed)
 
     @cached_property
     def verdict(self) -> Verdict:
@@ -113,9 +126,7 @@ class Report:
             return Verdict("unknown", "No review has run yet.", 0)
         if doubt := self._doubt(run):
             return Verdict("unknown", doubt, 0)
-        uncertain = [
-            at.finding for at in self._undismissed if at.finding.verification is Verification.UNCERTAIN
-        ]
+        uncertain = [at.finding for at in self._undismissed if at.finding.verification is Verification.UNCERTAIN]
         risk = max((finding.confidence for finding in uncertain if finding.priority <= 1), default=0)
         rest = f" {counted(len(self.open), 'lesser finding')} open." if self.open else ""
         confidence = round(_TRUST.get(run.depth, 0.6) * (1 - risk / 2), 2)
@@ -133,9 +144,7 @@ class Report:
         if not any(file.status is FileStatus.REVIEWED for file in run.files):
             return "Every changed file was skipped, so nothing was reviewed."
         unedited = {at.finding.id for at in self.placed if not at.stale} | self.board.dismissals.keys()
-        if any(
-            f.severity is Severity.IMPORTANT and f.id not in unedited for f in self.board.findings.values()
-        ):
+        if any(f.severity is Severity.IMPORTANT and f.id not in unedited for f in self.board.findings.values()):
             return "The code of an important finding has changed since the review. Review again."
         return None
 

@@ -132,9 +132,7 @@ class Alignment:
             near = lines[max(first - len(span.before), 0) : last + len(span.before)]
             return len(_occurrences(list(span.before), near, Counter(near)))
 
-        return bool(span.before) and count(self._new, start, stop) > count(
-            self._old, span.line - 1, span.line
-        )
+        return bool(span.before) and count(self._new, start, stop) > count(self._old, span.line - 1, span.line)
 
     @cached_property
     def _old_counts(self) -> Counter[int]:

@@ -27,7 +27,7 @@ class Placed:
     def fix(self) -> tuple[str, ...] | None:
         """The replacement of these lines, while they are exactly what it was written for."""
         fix = self.finding.fix
-        if fix is None or self.stale or self.on_copy:
+        if fix is None or self.stale:
             return None
         return fix.replacement if fix.original == lines_digest(self.lines, self.line, self.end_line) else None
 
@@ -65,9 +65,7 @@ class Tracker:
         return [
             span
             for span in spans
-            if self.lines(span.file) is None
-            and (version := self.versions.get(span.version))
-            and version.hashes
+            if self.lines(span.file) is None and (version := self.versions.get(span.version)) and version.hashes
         ]
 
     def follow_renames(self, lost: Iterable[Span], candidates: Iterable[str]) -> None:
@@ -105,9 +103,7 @@ class Tracker:
         place = Place(State.CURRENT, span.line, span.end_line)
         return self._placed(finding, span.file, place, split_lines(version.text), on_copy=True)
 
-    def _placed(
-        self, finding: Finding, file: str, place: Place, lines: Lines, on_copy: bool = False
-    ) -> Placed:
+    def _placed(self, finding: Finding, file: str, place: Place, lines: Lines, on_copy: bool = False) -> Placed:
         span, stale = finding.span, place.state is State.STALE
         first, last = (lines[place.line - 1], lines[place.end_line - 1]) if lines else ("", "")
         # In a legacy encoding, the editor's characters are not the ones that we counted.

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from review_lsp.core.text import counted
+
 CHARS_PER_TOKEN = 4
 
 
@@ -16,6 +18,18 @@ class Usage:
     output_tokens: int = 0
     cost_usd: float | None = 0.0  # None: no price is known
     seconds: float = 0.0
+
+    @property
+    def cost(self) -> str:
+        if self.cost_usd is None:
+            return "cost unknown"
+        return f"${self.cost_usd:.3f}" if 0 < self.cost_usd < 0.1 else f"${self.cost_usd:.2f}"
+
+    def __str__(self) -> str:
+        if not self.calls:
+            return f"no model calls, {self.seconds:.1f} s"
+        tokens = f"{self.input_tokens:,} tokens in ({self.cached_tokens:,} cached), {self.output_tokens:,} out"
+        return f"{counted(self.calls, 'call')}, {tokens}, {self.cost}, {self.seconds:.1f} s"
 
     def __add__(self, other: "Usage") -> "Usage":
         mine, theirs = self.cost_usd, other.cost_usd

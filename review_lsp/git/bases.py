@@ -43,7 +43,7 @@ def possible_bases(session: Session, configured: str | None = None, trusted: boo
     refs = sorted((ref for ref, target, mark in rows if not target and mark != "*"), key=_preference)
     branches = {_branch(ref): _short(ref) for ref in reversed(refs)}
     # The repository's own file may be part of the change, so it cannot name a base that hides the change.
-    named = branches.get(configured or "") or (configured if configured in map(_short, refs) else None)
+    named = branches.get(configured or "") or (configured if configured in set(map(_short, refs)) else None)
     if named and merge_base(session, named) != session.commit("HEAD") and named.rpartition("/")[2] != current:
         return [named]
     if defaults := sorted((target for _, target, _ in rows if target), key=_preference):
@@ -51,17 +51,13 @@ def possible_bases(session: Session, configured: str | None = None, trusted: boo
     usual = dict.fromkeys((session.config.get("init.defaultbranch", ""), *_USUAL))
     names = [branches[name] for name in usual if name in branches]
     names = names or [name for branch, name in reversed(branches.items()) if branch != current][:8]
-    forks = {
-        session.git.text("merge-base", "--end-of-options", name, "HEAD", ok=(0, 1, 128)) for name in names
-    }
+    forks = {session.git.text("merge-base", "--end-of-options", name, "HEAD", ok=(0, 1, 128)) for name in names}
     return names[:1] if len(forks) == 1 else names
 
 
 def unpushed_base(session: Session) -> str | None:
     """The upstream branch, if HEAD has commits that it lacks."""
-    upstream = session.git.text(
-        "rev-parse", "--abbrev-ref", "--verify", "--quiet", "@{upstream}", ok=(0, 1, 128)
-    )
+    upstream = session.git.text("rev-parse", "--abbrev-ref", "--verify", "--quiet", "@{upstream}", ok=(0, 1, 128))
     return upstream if upstream and session.git.text("rev-list", "-1", "@{upstream}..HEAD", "--") else None
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from review_lsp.core.errors import ReviewError, UsageError
 from review_lsp.core.text import decode, one_line
-from review_lsp.system.programs import find_program
+from review_lsp.system.programs import find_program, trusted_path
 
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
@@ -107,7 +107,7 @@ class Git:
             [program, "--no-pager", *settings, *self.options, *arguments],
             istream=subprocess.PIPE,
             as_process=True,
-            env={**_VARIABLES, **({} if self.online else _OFFLINE), **self.variables},
+            env={"PATH": trusted_path(), **_VARIABLES, **({} if self.online else _OFFLINE), **self.variables},
         )
         with contextlib.ExitStack() as stack:
             stack.callback(handle._terminate)  # closes the pipes now, and not when it is collected

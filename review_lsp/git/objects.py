@@ -125,9 +125,7 @@ class Objects:
     def _write_tree(self, entries: dict[str, Entry]) -> str:
         # Git sorts a folder as if its name ended in a slash.
         rows = sorted((os.fsencode(name) + b"/" * (e.mode == FOLDER), e) for name, e in entries.items())
-        content = b"".join(
-            b"%s %s\0%s" % (e.mode.encode(), n.rstrip(b"/"), bytes.fromhex(e.id)) for n, e in rows
-        )
+        content = b"".join(b"%s %s\0%s" % (e.mode.encode(), n.rstrip(b"/"), bytes.fromhex(e.id)) for n, e in rows)
         name = self.write("tree", content)
         self._trees[name] = entries
         return name

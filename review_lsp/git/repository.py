@@ -60,9 +60,7 @@ class Repository:
         config = dict(line.partition("\n")[::2] for line in split_fields(git.run("config", "--list", "-z")))
         filters, hooks = _subsections(config, "filter"), _subsections(config, "hook")
         # With `--config-env` a name may hold "=", which `-c` would split on.
-        options = [
-            f"--config-env=filter.{name}.{key}=REVIEW_EMPTY" for name in filters for key in _FILTER_KEYS
-        ]
+        options = [f"--config-env=filter.{name}.{key}=REVIEW_EMPTY" for name in filters for key in _FILTER_KEYS]
         options += [f"--config-env=filter.{name}.required=REVIEW_FALSE" for name in filters]
         options += [f"--config-env=hook.{name}.enabled=REVIEW_FALSE" for name in hooks]
         git = replace(git.using(REVIEW_EMPTY="", REVIEW_FALSE="false"), options=tuple(options))
@@ -96,9 +94,7 @@ class Session:
 
     def commit(self, name: str) -> str | None:
         try:
-            found = self.git.text(
-                "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
-            )
+            found = self.git.text("rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}")
         except GitError:
             return None
         return found if found.isalnum() else None
@@ -108,16 +104,12 @@ class Session:
         if not (self.filters and paths):
             return {}
         fields = split_fields(self.git.run("check-attr", "-z", "--stdin", "filter", stdin=join_paths(paths)))
-        return {
-            path: name for path, name in zip(fields[::3], fields[2::3], strict=True) if name in self.filters
-        }
+        return {path: name for path, name in zip(fields[::3], fields[2::3], strict=True) if name in self.filters}
 
     def ignored(self, paths: list[str]) -> set[str]:
         # It takes no pathspec magic, not even "literal"; "./" keeps a leading ":" from being read as such.
         git = self.git.using(GIT_LITERAL_PATHSPECS="0")
-        output = git.run(
-            "check-ignore", "-z", "--stdin", stdin=join_paths([f"./{p}" for p in paths]), ok=(0, 1)
-        )
+        output = git.run("check-ignore", "-z", "--stdin", stdin=join_paths([f"./{p}" for p in paths]), ok=(0, 1))
         return {path.removeprefix("./") for path in split_fields(output)}
 
     def added_since(self, commit: str) -> list[str]:
@@ -141,12 +133,20 @@ class Session:
 
     def messages(self, commits: str, most: int = 50) -> str:
         output = self.git.run("rev-list", f"--max-count={most}", "--format=%B%x00", commits, "--")
-        records = (
-            record.strip().partition("\n")[2] for record in output.decode(errors="replace").split("\0")
-        )
+        records = (record.strip().partition("\n")[2] for record in output.decode(errors="replace").split("\0"))
         return "\n\n".join(f"Commit message:\n{record}" for record in reversed(list(records)) if record)
 
 
 def is_nameable(path: str) -> bool:
     """Whether JSON, and so an editor or a model, can name this path."""
     return os.fsencode(path).decode(errors="replace") == path
+
+
+def create_repository(root: Path, message: str) -> None:
+    """A new repository with the folder's files as its first commit, untouched by the user's settings."""
+    git = Git(root).using(GIT_CONFIG_GLOBAL=os.devnull, GIT_CONFIG_NOSYSTEM="1")
+    git = git.using(GIT_DIR=root / ".git", GIT_INDEX_FILE=root / ".git" / "index")
+    git.run("init", "--quiet", "--initial-branch=main")
+    git = git.using(GIT_WORK_TREE=root)
+    git.run("add", "--all")
+    git.run("-c", "user.name=review-lsp", "-c", "user.email=demo@example.com", "commit", "--message", message)

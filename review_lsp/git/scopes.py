@@ -107,8 +107,4 @@ def _open_submodule(session: Session, path: str) -> Session | None:
         repository = Repository.at(root)
     except GitError:
         return None
-    return (
-        repository.open(session.git.processes)
-        if repository.hash_name == session.repository.hash_name
-        else None
-    )
+    return repository.open(session.git.processes) if repository.hash_name == session.repository.hash_name else None

@@ -135,16 +135,12 @@ class Snapshot:
     def attributes(self, paths: list[str], names: Sequence[str]) -> dict[tuple[str, str], bool]:
         """Attributes that are set or unset, by path and name, as the policy side has them."""
         files = (f"{folder}.gitattributes" for folder in folders_above(paths))
-        rows = [
-            f"{e.mode} {e.id}\t{file}" for file in files if (e := self.entry(file, self.policy)) and e.is_file
-        ]
+        rows = [f"{e.mode} {e.id}\t{file}" for file in files if (e := self.entry(file, self.policy)) and e.is_file]
         if not rows:
             return {}
         git = self.objects.git.using(GIT_INDEX_FILE=self.scratch / "attributes")
         git.run("update-index", "-z", "--index-info", stdin=join_paths(rows))
-        fields = split_fields(
-            git.run("check-attr", "-z", "--cached", "--stdin", *names, stdin=join_paths(paths))
-        )
+        fields = split_fields(git.run("check-attr", "-z", "--cached", "--stdin", *names, stdin=join_paths(paths)))
         return {
             (path, name): value not in ("unset", "false")
             for path, name, value in zip(fields[::3], fields[1::3], fields[2::3], strict=True)
@@ -155,9 +151,7 @@ class Snapshot:
         tree, unseen = self._present_part(self.trees[side])
         where = ("--no-recurse-submodules", tree, "--", *([path] if path else []))
         output, complete = _grep(self.objects.git, pattern, where)
-        return Search(
-            [(os.fsdecode(file), int(line)) for file, line in _HIT.findall(output)], complete, unseen
-        )
+        return Search([(os.fsdecode(file), int(line)) for file, line in _HIT.findall(output)], complete, unseen)
 
     def matching(self, pattern: str, lines: Sequence[str]) -> set[int]:
         """Which of these lines the pattern matches, by the same engine as `grep`."""
@@ -192,9 +186,7 @@ class Snapshot:
             if tree not in self._searchable:
                 listing = self.objects.git.run("rev-list", "--objects", "--quiet", "--missing=print", tree)
                 absent = {line[1:] for line in listing.decode().split() if line.startswith("?")}
-                rows = (
-                    row.split("\t", 1) for row in split_fields(self.objects.git.run("ls-tree", "-rz", tree))
-                )
+                rows = (row.split("\t", 1) for row in split_fields(self.objects.git.run("ls-tree", "-rz", tree)))
                 removals = {path: None for about, path in rows if about.rpartition(" ")[2] in absent}
                 self._searchable[tree] = self.objects.edit(tree, removals), len(removals)
             return self._searchable[tree]

@@ -36,9 +36,7 @@ class Overlay:
 
     def below(self, folder: str) -> "Overlay":
         prefix = folder + "/"
-        inner = {
-            path.removeprefix(prefix): rows for path, rows in self.buffers.items() if path.startswith(prefix)
-        }
+        inner = {path.removeprefix(prefix): rows for path, rows in self.buffers.items() if path.startswith(prefix)}
         return Overlay(inner, self.refuse, lambda path: self.wanted(prefix + path))
 
 
@@ -87,9 +85,7 @@ class _Capture:
         for path, text in unsaved.items():
             if path not in self.left_out:
                 had = self.edits.get(path) or self.objects.find(tree, path)
-                self.edits[path] = Entry(
-                    had.mode if had and had.is_file else FILE, self.objects.write("blob", text)
-                )
+                self.edits[path] = Entry(had.mode if had and had.is_file else FILE, self.objects.write("blob", text))
         return Captured(head, self.objects.edit(tree, self.edits), self.left_out)
 
     def _read_status(self) -> str | None:
@@ -136,9 +132,7 @@ class _Capture:
                 continue
             text = "\n".join(rows).encode(errors="replace")
             tracked = self.objects.find(tree, path) is not None
-            reason = (
-                TOO_LARGE if len(text) > MOST_FILE_BYTES else None if tracked else self.overlay.refuse(path)
-            )
+            reason = TOO_LARGE if len(text) > MOST_FILE_BYTES else None if tracked else self.overlay.refuse(path)
             # An editor keeps the buffer of a file that was deleted or renamed under it.
             if reason:
                 self.left_out[path] = reason

@@ -13,9 +13,7 @@ _SIGNIFICANT = re.compile(r'["\\{}\[\],]')
 
 def answer_tool(persona: Persona) -> ToolSpec:
     """Our own tool, because a runtime's structured output discards or retries an answer with one flaw."""
-    return ToolSpec(
-        ANSWER, "Give your final answer. Call this once, alone, as your last act.", persona.schema
-    )
+    return ToolSpec(ANSWER, "Give your final answer. Call this once, alone, as your last act.", persona.schema)
 
 
 def system_with_answer_tool(persona: Persona) -> str:

@@ -213,9 +213,7 @@ def _arguments(arguments: object, empty: str = "{}") -> str:
 
 def _spent(reply: ModelResponse) -> Spent:
     used = reply.usage
-    return Spent(
-        Usage(1, used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens)
-    )
+    return Spent(Usage(1, used.input_tokens, used.cache_read_tokens, used.cache_write_tokens, used.output_tokens))
 
 
 def _message(body: object) -> str:

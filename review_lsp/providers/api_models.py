@@ -14,8 +14,8 @@ from review_lsp.config import Settings
 from review_lsp.core.errors import UsageError
 from review_lsp.providers import api_setup, network
 from review_lsp.providers.faults import secrets_in
-from review_lsp.providers.process import trusted_path
 from review_lsp.providers.protocol import Connection
+from review_lsp.system.programs import trusted_path
 
 
 @dataclass(frozen=True, slots=True)

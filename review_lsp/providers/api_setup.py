@@ -23,9 +23,7 @@ class Vendor:
 _OPENAI = Vendor(("OPENAI_API_KEY",), url_variable="OPENAI_BASE_URL", utility="gpt-6-luna")
 # By pydantic-ai's names. A vendor whose library is not installed with us has an extra of its name.
 VENDORS = {
-    "anthropic": Vendor(
-        ("ANTHROPIC_API_KEY",), "anthropic", "ANTHROPIC_BASE_URL", utility="claude-haiku-5-5"
-    ),
+    "anthropic": Vendor(("ANTHROPIC_API_KEY",), "anthropic", "ANTHROPIC_BASE_URL", utility="claude-haiku-5-5"),
     "openai": _OPENAI,
     "openai-chat": _OPENAI,
     "openai-responses": _OPENAI,

@@ -50,9 +50,7 @@ logging.getLogger("claude_agent_sdk").addHandler(logging.NullHandler())
 def create(connection: Connection, settings: Settings, persona: Persona) -> Provider:
     launch = prepare_launch(settings, persona)
     faults = Faults(connection, launch.secrets)
-    return Pool(
-        lambda model: _Session(launch, model, persona, faults, settings.stall_seconds), launch.scratch
-    )
+    return Pool(lambda model: _Session(launch, model, persona, faults, settings.stall_seconds), launch.scratch)
 
 
 class _Session(Session):

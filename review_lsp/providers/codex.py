@@ -41,9 +41,7 @@ _COUNTS = ("inputTokens", "cachedInputTokens", "cacheWriteInputTokens", "outputT
 def create(connection: Connection, settings: Settings, persona: Persona) -> Provider:
     launch = prepare_launch(settings)
     faults = Faults(connection, launch.secrets)
-    return Pool(
-        lambda model: _Session(launch, model, persona, faults, settings.stall_seconds), launch.scratch
-    )
+    return Pool(lambda model: _Session(launch, model, persona, faults, settings.stall_seconds), launch.scratch)
 
 
 def strict(schema: Json) -> Json:

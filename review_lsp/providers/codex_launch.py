@@ -68,12 +68,8 @@ def prepare_launch(settings: Settings) -> Launch:
     if not payer.provider or name in users.get("model_providers", {}):
         provider |= {"request_max_retries": 0, "stream_max_retries": RETRIES, "supports_websockets": False}
     elif provider:
-        raise UsageError(
-            f"Codex's provider `{name}` takes no `headers` or `api_key_command`. Set `base_url`."
-        )
-    config = (
-        _CONFIG | {"model_provider": name} | {f"model_providers.{name}.{k}": v for k, v in provider.items()}
-    )
+        raise UsageError(f"Codex's provider `{name}` takes no `headers` or `api_key_command`. Set `base_url`.")
+    config = _CONFIG | {"model_provider": name} | {f"model_providers.{name}.{k}": v for k, v in provider.items()}
     options = [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in config.items()]
     if program.lower().endswith(".cmd") and re.search(r"[&|<>^%!]", "".join(options)):
         raise UsageError("cmd.exe would misread `base_url` or `headers`. Set `codex_path` to codex.exe.")

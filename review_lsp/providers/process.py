@@ -12,7 +12,7 @@ from pathlib import Path
 
 from review_lsp.core.tools import Json
 from review_lsp.system.children import ends_with_us, kill_tree
-from review_lsp.system.programs import _enclosing_work_tree
+from review_lsp.system.programs import trusted_path
 
 _LONGEST_LINE = 256 * 2**20
 _STDERR_KEPT = 4096
@@ -22,15 +22,6 @@ def child_environment(cwd: Path) -> dict[str, str]:
     """Ours, less whatever leads to the repository under review."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith(("GIT_", "OLDPWD"))}
     return kept | {"PATH": trusted_path(), "PWD": str(cwd)}
-
-
-def trusted_path() -> str:
-    untrusted = _enclosing_work_tree()
-    return os.pathsep.join(
-        entry
-        for entry in os.get_exec_path()
-        if os.path.isabs(entry) and not (untrusted and Path(entry).resolve().is_relative_to(untrusted))
-    )
 
 
 class Process:

@@ -6,16 +6,22 @@ from pathlib import Path
 
 
 def find_program(name: str) -> str | None:
-    """Look on PATH, passing over relative entries and the work tree that we were started in."""
-    untrusted = _enclosing_work_tree()
-    for entry in os.get_exec_path():
-        if not os.path.isabs(entry) or (untrusted and Path(entry).resolve().is_relative_to(untrusted)):
-            continue
+    for entry in filter(None, trusted_path().split(os.pathsep)):
         # With a folder in the name, `which` does not try the current folder first, as it does on Windows.
         for suffix in (".exe", ".cmd") if os.name == "nt" else ("",):
             if found := shutil.which(os.path.join(entry, name + suffix)):
                 return found
     return None
+
+
+def trusted_path() -> str:
+    """PATH without relative entries, and without those in the work tree that we were started in."""
+    untrusted = _enclosing_work_tree()
+    return os.pathsep.join(
+        entry
+        for entry in os.get_exec_path()
+        if os.path.isabs(entry) and not (untrusted and Path(entry).resolve().is_relative_to(untrusted))
+    )
 
 
 def _enclosing_work_tree() -> Path | None:

@@ -29,9 +29,7 @@ async def test_neither_the_repository_nor_the_users_extensions_take_part(bench, 
     (repository / ".git").mkdir()
     hook = [{"hooks": [{"type": "command", "command": f"{planted} hook"}]}]
     for root in (repository, home):
-        write(
-            root / ".claude/settings.json", json.dumps({"hooks": {"SessionStart": hook, "PreToolUse": hook}})
-        )
+        write(root / ".claude/settings.json", json.dumps({"hooks": {"SessionStart": hook, "PreToolUse": hook}}))
         write(root / ".codex/hooks.json", json.dumps({"hooks": {"SessionStart": hook}}))
         write(
             root / ".codex/config.toml",
@@ -92,17 +90,13 @@ async def test_the_runtimes_own_tools_do_not_work(bench, tmp_path):
     ]:
         await bench.run(Calls([(name, arguments)]), Answer({}))
         said = " ".join(bench.model.requests[-1].results)
-        assert re.search("No such tool|unsupported|not a function|No usable execution environment", said), (
-            said
-        )
+        assert re.search("No such tool|unsupported|not a function|No usable execution environment", said), said
     assert not made.exists()
 
 
 @on(*PROGRAMS)
 async def test_a_runtime_that_ignores_a_safety_option_is_not_used(bench, monkeypatch):
-    monkeypatch.setattr(
-        claude_launch, "_FLAGS", [flag for flag in claude_launch._FLAGS if flag != "--tools="]
-    )
+    monkeypatch.setattr(claude_launch, "_FLAGS", [flag for flag in claude_launch._FLAGS if flag != "--tools="])
     monkeypatch.delitem(codex_launch._CONFIG, "features.shell_tool")
     error = await bench.failure(Stall())
     assert (error.fault, error.retry_after) == (Fault.RUNTIME, None)

@@ -88,9 +88,7 @@ loaded()
 open_provider(connection, settings, Persona("", (), {}, ""))
 loaded()
 """
-    printed = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=True
-    ).stdout
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
     before, after = printed.splitlines()
     assert before == ""
     assert set(after.split()) - {"genai_prices"} == {"openai"}

@@ -63,9 +63,7 @@ class Dialect:
         return f"{name}data: {event if isinstance(event, str) else json.dumps(event)}\n\n".encode()
 
     def offered(self):
-        return [
-            tool.get("function", tool).get("name", tool.get("type")) for tool in self.body.get("tools", ())
-        ]
+        return [tool.get("function", tool).get("name", tool.get("type")) for tool in self.body.get("tools", ())]
 
     def tools(self):
         return [bare(name) for name in self.offered() if bare(name) not in ANSWER_TOOLS]
@@ -242,9 +240,7 @@ class Responses(OpenAI):
         return results
 
     def turn(self):
-        ours = [
-            i.get("role") == "assistant" or i.get("type", "").endswith("_call") for i in self.body["input"]
-        ]
+        ours = [i.get("role") == "assistant" or i.get("type", "").endswith("_call") for i in self.body["input"]]
         return sum(by_model for by_model, _ in itertools.groupby(ours))
 
     def whole(self, blocks, tokens):
@@ -267,9 +263,7 @@ class Responses(OpenAI):
 
     def _said(self, *roles):
         return [
-            text_of(item["content"])
-            for item in self.body["input"]
-            if item.get("role") in roles and "content" in item
+            text_of(item["content"]) for item in self.body["input"] if item.get("role") in roles and "content" in item
         ]
 
     def _exec(self):
@@ -333,9 +327,7 @@ class Chat(OpenAI):
 
     def stream(self, blocks, tokens, write):
         def chunk(delta, stop=None):
-            return self._envelope(
-                "chat.completion.chunk", [{"index": 0, "delta": delta, "finish_reason": stop}]
-            )
+            return self._envelope("chat.completion.chunk", [{"index": 0, "delta": delta, "finish_reason": stop}])
 
         yield chunk({"role": "assistant"})
         for index, block in enumerate(blocks):
@@ -349,9 +341,7 @@ class Chat(OpenAI):
         yield "[DONE]"
 
     def _said(self, *roles):
-        return [
-            text_of(message.get("content")) for message in self.body["messages"] if message["role"] in roles
-        ]
+        return [text_of(message.get("content")) for message in self.body["messages"] if message["role"] in roles]
 
     def _call(self, block, text):
         return {"id": block.id, "type": "function", "function": {"name": block.name, "arguments": text}}

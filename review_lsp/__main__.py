@@ -1,0 +1,3 @@
+from review_lsp.cli import main
+
+main()

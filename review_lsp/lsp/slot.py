@@ -1,0 +1,95 @@
+"""A repository's one slot for work that spends, and the drawing of that work's events."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from review_lsp.core.events import Activity, Choose, Emit, Event, Found, Stage
+from review_lsp.lsp.client import Progress
+from review_lsp.lsp.root import Root
+from review_lsp.lsp.session import Session
+from review_lsp.lsp.worker import StoppedError, Worker
+
+if TYPE_CHECKING:
+    pass
+
+T = TypeVar("T")
+
+
+def cancel(root: Root) -> None:
+    if root.stage is not None:
+        root.stopping = True
+        if root.worker:
+            root.worker.cancel()
+
+
+class Slot:
+    def __init__(self, session: Session, root: Root) -> None:
+        self.session, self.root = session, root
+        self.progress = Progress(session.client, None)
+
+    def show(self, stage: str) -> None:
+        self.root.stage = stage
+        self.progress.report(stage)
+        self.session.publish(self.root, ())
+
+    async def perform(self, work: Callable[[Emit, Choose], Awaitable[T]]) -> T:
+        if self.root.stopping:
+            raise StoppedError
+        loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
+
+        def emit(event: Event) -> None:
+            with contextlib.suppress(RuntimeError):  # the server has ended, and the work is winding up
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        async def choose(question: str, choices: Sequence[str]) -> str | None:
+            asking = asyncio.run_coroutine_threadsafe(self.session.client.choose(question, choices), loop)
+            return await asyncio.wrap_future(asking)
+
+        worker: Worker[T] = Worker(lambda: work(emit, choose))
+        self.root.worker = worker
+        self.session.workers.add(worker)
+        drawing = asyncio.create_task(self._draw(events))
+        try:
+            return await worker.result()
+        except asyncio.CancelledError:
+            worker.cancel()
+            raise
+        finally:
+            events.put_nowait(None)
+            await drawing
+            self.session.workers.discard(worker)
+            self.root.worker = None
+
+    async def _draw(self, events: "asyncio.Queue[Event | None]") -> None:
+        while event := await events.get():
+            match event:
+                case Stage(text):
+                    self.show(text)
+                case Activity():
+                    self.session.client.log(self.root.uri, str(event))
+                case Found():
+                    self.session.publish(self.root, [await self.root.add(event)])
+                    await asyncio.sleep(0)  # a burst of findings must not starve a hover
+
+
+@contextlib.asynccontextmanager
+async def take_slot(session: Session, root: Root, title: str) -> AsyncIterator[Slot]:
+    """The caller has seen, with no `await` since, that the slot is free."""
+    activity = Slot(session, root)
+    root.stage, root.stopping = "Starting", False
+    session.send_status(root)
+    try:
+        activity.progress = await session.client.begin_progress(title, lambda: cancel(root))
+        yield activity
+    finally:
+        root.stage = None
+        session.send_status(root)
+        activity.progress.end()
+
+
+def is_taken(session: Session, root: Root) -> bool:
+    if root.stage is not None:
+        session.client.warn("A review is already running here. Wait for it, or cancel it.")
+    return root.stage is not None

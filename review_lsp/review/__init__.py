@@ -1,0 +1,1 @@
+"""From a snapshot to findings. `pipeline.py` is the place to start."""
