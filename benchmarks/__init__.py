@@ -1,0 +1,1 @@
+"""Measures of review-lsp: `race` for speed and cost, `quality` for judgement."""
