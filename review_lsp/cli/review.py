@@ -29,7 +29,6 @@ class Presentation:
 
 async def review(folder: Path, paths: list[Path], order: Order, wanted: Presentation) -> Exit:
     configuration = Configuration.load(*order.overrides)
-    sweep_scratch()
     with contextlib.ExitStack() as stack:
         with terminal.Progress(wanted.verbose) as progress:
             project, order = await _locate(folder, paths, order, stack)
@@ -62,6 +61,7 @@ async def _locate(folder: Path, paths: list[Path], order: Order, stack: contextl
         if order.scope.kind != "pr" or "://" not in (order.scope.ref or ""):
             raise
         project = None
+    (project.sweep if project else sweep_scratch)()
     named = [project.relative(folder / path) if project else path.as_posix() for path in paths]
     order = replace(order, scope=replace(order.scope, paths=() if "" in named else tuple(sorted(set(named)))))
     if project and order.scope.kind != "pr":

@@ -12,6 +12,7 @@ from typing import Any
 
 from review_lsp.core.errors import ReviewError, UsageError
 from review_lsp.core.text import decode, one_line
+from review_lsp.system.children import ends_with_us, kill_tree
 from review_lsp.system.programs import find_program, trusted_path
 
 _SETTINGS = (
@@ -67,25 +68,32 @@ class Processes:
     """The git processes of one piece of work, so that another thread can stop them."""
 
     def __init__(self) -> None:
-        self._running: set[subprocess.Popen[bytes]] = set()
+        self._running: dict[subprocess.Popen[bytes], bool] = {}
         self._stopped = False
 
     @contextlib.contextmanager
-    def holding(self, process: "subprocess.Popen[bytes]") -> Iterator[None]:
-        self._running.add(process)
+    def holding(self, process: "subprocess.Popen[bytes]", tree: bool = False) -> Iterator[None]:
+        """With `tree`, the process has children of its own, such as ssh, that must end with it."""
+        self._running[process] = tree
         try:
             if self._stopped:
                 raise ReviewError("The review was stopped.")
             yield
         finally:
-            self._running.discard(process)
-            process.kill()
+            del self._running[process]
+            _kill(process, tree)
             process.wait()
 
     def stop(self) -> None:
         self._stopped = True
-        for process in list(self._running):
-            process.kill()
+        for process, tree in list(self._running.items()):
+            _kill(process, tree)
+
+
+def _kill(process: "subprocess.Popen[bytes]", tree: bool) -> None:
+    if tree and process.poll() is None:
+        kill_tree(process.pid)
+    process.kill()
 
 
 @dataclass(frozen=True)
@@ -111,10 +119,8 @@ class Git:
         )
         with contextlib.ExitStack() as stack:
             stack.callback(handle._terminate)  # closes the pipes now, and not when it is collected
-            stack.enter_context(self.processes.holding(handle.proc))
+            stack.enter_context(self.processes.holding(handle.proc, tree=self.online))
             if self.online:  # only a download outlasts its pipes
-                from review_lsp.system.children import ends_with_us
-
                 stack.enter_context(ends_with_us(handle.proc.pid))
             yield handle.proc
 

@@ -53,6 +53,8 @@ class Snapshot:
     policy: Side  # where rules and skip settings come from
     head: str = ""
     left_out: dict[str, str] = field(default_factory=dict)
+    missing: dict[str, str] = field(default_factory=dict)  # changed files that a host did not give us
+    notes: tuple[str, ...] = ()
     bases: dict[str, str] = field(default_factory=dict)  # the old commit of the root ("") and of submodules
     partial: bool = False
     intent: str = ""

@@ -121,6 +121,7 @@ class Presenter:
             "needsProvider": bool(run and not run.model and run.problems and run.provider == "checks"),
             "scope": one_line(str(root.scope)),
             "isCheckout": root.project.request is not None,
+            "owner": root.owner.uri if root.owner else None,
             "hidden": root.hidden,
             "summary": asdict(report.summary),
             "verdict": asdict(told.verdict) | {"explanation": one_line(told.verdict.explanation)},

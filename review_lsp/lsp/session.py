@@ -23,6 +23,7 @@ from review_lsp.report.wording import cause_of
 
 if TYPE_CHECKING:
     from review_lsp.config import Layer, Settings
+    from review_lsp.service.project import Project
 
 # Few editors watch files for a server, and none watches the git directory.
 _POLL_SECONDS = 0.5
@@ -141,12 +142,12 @@ class Session:
             if folder in self.roots and folder:
                 return self.roots[folder]
 
-            def open_project() -> Any:
+            def open_project() -> "Project":
                 from review_lsp.service.project import Project
-                from review_lsp.system.scratch import sweep_scratch
 
-                sweep_scratch()
-                return Project.containing(path)
+                project = Project.containing(path)
+                project.sweep()
+                return project
 
             project = await asyncio.to_thread(open_project)
             if project.root not in self.roots:

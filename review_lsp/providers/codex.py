@@ -211,6 +211,8 @@ class _Session(Session):
 
 def _status(error: Json) -> int | None:
     info = error.get("codexErrorInfo")
+    if "experiencing high demand" in (error.get("additionalDetails") or ""):  # how it words a 500 that it will retry
+        return 500
     if isinstance(info, dict):
         return next((v.get("httpStatusCode") for v in info.values() if isinstance(v, dict)), None)
     return _STATUS_OF.get(info or "")

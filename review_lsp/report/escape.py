@@ -39,7 +39,7 @@ def inline(text: str) -> str:
     for index in range(0, len(pieces), 3):
         for word in re.split("( )", pieces[index]):
             if _ACTIVE.search(word) or (not parts and _BLOCK_START.match(word)):
-                core = word.rstrip(".,;:!?") or word
+                core = word.rstrip(".,;:!?" + ")" * ("(" not in word)) or word
                 add(True, core)
                 add(False, word[len(core) :])
             else:

@@ -58,7 +58,7 @@ def headline(report: Report) -> str:
         return "No review to show."
     if run.outcome is not Outcome.COMPLETE:
         causes = run.problems[1:] if run.outcome is Outcome.CANCELLED else run.problems
-        shown = f" Findings so far: {found}." if found and run.broke_off else f" Found: {found}." * bool(found)
+        shown = f" Still open: {found}." if found and run.broke_off else f" Found: {found}." * bool(found)
         return one_line(f"{_INCOMPLETE[run.outcome]}. {' '.join(causes)}{shown}")
     if run.nothing_changed:
         return one_line(f"Nothing changed: the {run.scope} has no difference to review.")
@@ -75,7 +75,7 @@ def headline(report: Report) -> str:
 def changes(report: Report) -> str:
     """What is new, still open and fixed. Empty after a first review, where all is new."""
     run = report.board.run
-    if run is None:
+    if run is None or run.broke_off or run.nothing_changed:
         return ""
     new = sum(at.finding.id in run.new for at in report.open)
     if new == len(report.open) and not run.fixed:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 from review_lsp.core.text import Lines, comparable, is_lossy
 from review_lsp.git.snapshot import Change, Hunk
@@ -77,7 +78,7 @@ class FileDiff:
         """Each row is a line number, `+`, `-` or a space, and the line. Removed lines have their old number."""
         rows: list[str] = []
         shown = 0
-        for hunk, following in zip(self.hunks, [*self.hunks[1:], None], strict=True):
+        for hunk, following in zip_longest(self.hunks, self.hunks[1:]):
             first = max(hunk.new_start - context, shown)
             if first > shown:
                 rows.append("...")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from review_lsp.core.events import Emit, Found
-from review_lsp.core.findings import CHECKS, Dismissal, Finding, Span, Verification
+from review_lsp.core.findings import CHECKS, Dismissal, Finding, Fix, Span, Verification
 from review_lsp.core.locate import State, Version
 from review_lsp.core.runs import Run
 from review_lsp.core.text import digest, squeeze
@@ -106,7 +106,9 @@ class Ledger:
             return claim
         name = self._aliases.get(same.id, same.id)
         if name in self.dismissals:
-            self.publish(Claim(replace(finding, id=name)))
+            dismissed = self.dismissals[name].finding
+            self._load([dismissed])
+            self.publish(Claim(replace(dismissed, span=finding.span, fix=self._fitting_fix(dismissed, finding.span))))
             return None
         if first := self._claims.get(same.id):
             if finding.priority < first.finding.priority and not first.corrected:
@@ -176,8 +178,12 @@ class Ledger:
             span = replace(span, quote=was.quote, removed=True)
         elif not stale:
             span = replace(span, start=was.start, end=was.end)
-        fits = finding.fix and not stale and finding.fix.original == lines_digest(text.raw, line, end_line)
-        return replace(finding, span=span, fix=finding.fix if fits else None)
+        return replace(finding, span=span, fix=self._fitting_fix(finding, span))
+
+    def _fitting_fix(self, finding: Finding, span: Span) -> Fix | None:
+        lines = self._view.text_or_empty(span.file).raw
+        fits = finding.fix and finding.fix.original == lines_digest(lines, span.line, span.end_line)
+        return finding.fix if fits else None
 
     def _rivals(self, span: Span) -> list[Finding]:
         rivals = {

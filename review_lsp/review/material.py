@@ -48,7 +48,10 @@ def gather(snapshot: Snapshot, scope: Scope, skip: tuple[str, ...], also_ruled: 
     paths = [change.path for change in changes]
     refuse_if_too_many(paths)
     material.rules = load_rules(material.view, paths + also_ruled)
-    skipped = material.excluded = skip_reasons(snapshot, paths + also_ruled, material.rules, skip)
+    skipped = material.excluded = skip_reasons(snapshot, [*paths, *also_ruled, *snapshot.missing], material.rules, skip)
+    for path in filter(scope.covers, snapshot.missing):
+        status = FileStatus.SKIPPED if path in skipped else FileStatus.FAILED
+        material.leave(path, skipped.get(path) or snapshot.missing[path], status)
 
     texts, size = [], 0
     for change in changes:

@@ -31,6 +31,7 @@ from review_lsp.review.tools import Tools
 from review_lsp.store import Store
 
 _PROCEED = "Review"
+_MOST_CAUSES = 2  # the log has all
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Assignment:
         if snapshot.trees["old"] != snapshot.trees["new"] and not scope.paths:
             return False
         changed = (path for change in snapshot.changes for path in (change.path, change.old_path))
-        return not any(map(scope.covers, (*changed, *snapshot.left_out)))
+        return not any(map(scope.covers, (*changed, *snapshot.left_out, *snapshot.missing)))
 
     @property
     def setup(self) -> str:
@@ -60,8 +61,9 @@ class Assignment:
     def key(self) -> str:
         snapshot, settings = self.snapshot, self.settings
         model = self.connection and replace(self.connection, credential="")
+        left = snapshot.left_out, snapshot.missing
         chosen = settings.depth, settings.lenses, settings.checks, settings.skip
-        return digest(__version__, prompts_digest(), snapshot.trees, snapshot.left_out, model, chosen, self.setup)
+        return digest(__version__, prompts_digest(), snapshot.trees, left, model, chosen, self.setup)
 
     def run(self, outcome: Outcome) -> Run:
         connection = self.connection
@@ -171,11 +173,13 @@ class Review:
         if stages:
             missed = _missed(stages, "cancelled" if cancelled else "not finished")
             unjudged = [] if cancelled else list(stages.unjudged.values())
-            problems += [*dict.fromkeys(map(str, stages.errors)), *_shortfall(stages, unjudged)]
+            achieved = stages.achieved_something or any(isinstance(e, CostLimitError) for e in stages.errors)
+            problems += list(dict.fromkeys(map(str, stages.errors)))[:_MOST_CAUSES]
+            if achieved and not cancelled:
+                problems += _shortfall(stages, unjudged)
             for claim in unjudged:
                 if not claim.carried:
                     self._ledger.publish(claim)
-            achieved = stages.achieved_something or any(isinstance(e, CostLimitError) for e in stages.errors)
             self._retire_unraised(missed)
             blobs = {path: pair for path, pair in self._plan.blobs.items() if path in material.diffs or path in missed}
             run = replace(run, usage=self._runner.usage, agents=self._runner.agents, blobs=blobs)
@@ -189,7 +193,7 @@ class Review:
         elif problems:
             run = replace(run, outcome=Outcome.PARTIAL if achieved else Outcome.FAILED)
         notes = ["Only the diff was read, with no other context."] * assignment.scope.diff_only
-        run = replace(run, problems=tuple(problems), files=files, notes=tuple(notes))
+        run = replace(run, problems=tuple(problems), files=files, notes=(*notes, *assignment.snapshot.notes))
         return self._ledger.conclude(run, keep_undecided=not assignment.fresh or bool(problems))
 
     def _retire_unraised(self, missed: dict[str, str]) -> None:

@@ -15,9 +15,11 @@ from review_lsp.core.locate import Version
 from review_lsp.core.runs import Run, Scope
 from review_lsp.core.text import Lines, decode, one_line, shorten, split_lines
 from review_lsp.core.tracker import Tracker
+from review_lsp.git.checkout import sweep
 from review_lsp.git.objects import MOST_FILE_BYTES
 from review_lsp.git.repository import Repository
 from review_lsp.store import Shown, Store, StoreError
+from review_lsp.system.scratch import sweep_scratch
 
 Read = Callable[[str], Lines | None]
 
@@ -60,6 +62,11 @@ class Project:
         mark = {"store": str(folder), "ref": scope.ref, "paths": scope.paths, "diff_only": scope.diff_only}
         (checkout.git_dir / _REQUEST_MARK).write_text(json.dumps(mark), encoding="utf-8")
         return cls(checkout, Store(folder), scope)
+
+    def sweep(self) -> None:
+        """Remove what a killed process left behind."""
+        sweep_scratch()
+        sweep(self.repository)
 
     @property
     def root(self) -> Path:

@@ -91,7 +91,8 @@ async def snapshot_of(
             overlay = Overlay(buffers, why_secret, scope.covers)
             snapshot = stack.enter_context(open_snapshot(session, scope, overlay, commits))
             if checkout:
-                snapshot.intent = checkout.request.intent
+                request = checkout.request
+                snapshot.intent, snapshot.missing, snapshot.notes = request.intent, request.withheld, request.notes
             _require_paths(snapshot, scope)
             return snapshot
 
@@ -139,6 +140,6 @@ async def _base(
 
 def _require_paths(snapshot: Snapshot, scope: Scope) -> None:
     for path in scope.paths:
-        left_out = any(Scope(paths=(path,)).covers(each) for each in snapshot.left_out)
+        left_out = any(Scope(paths=(path,)).covers(each) for each in snapshot.left_out | snapshot.missing)
         if not (left_out or snapshot.entry(path) or snapshot.entry(path, "old")):
             raise UsageError(f"{path} is not in the {replace(scope, paths=())}. Is it misspelt, or ignored by git?")

@@ -163,6 +163,6 @@ async def test_an_editor_with_no_plugin_runs_and_copies_by_code_actions(shop, st
     await until(lambda: editor.ended)
 
     text = await editor.command("copy")
-    with open(editor.messages[-1][1].removeprefix("Wrote 2 findings to "), encoding="utf-8") as written:  # noqa: ASYNC230
+    with open(editor.messages[-1][1].removeprefix("Wrote 2 findings to "), encoding="utf-8") as written:
         assert written.read() == text
     assert any("validator" in each["line"] for each in editor.notified["log"])

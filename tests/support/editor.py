@@ -101,7 +101,7 @@ class Editor:
 
     async def stop(self):
         if self.process.returncode is None:
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, RuntimeError):
                 await asyncio.wait_for(self.client.shutdown_session(), 20)
         with contextlib.suppress(ProcessLookupError):
             self.process.kill()
