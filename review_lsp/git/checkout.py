@@ -51,7 +51,7 @@ def remotes_of(session: Session) -> list[Remote]:
         Remote(
             name,
             tuple(dict.fromkeys((config.get(f"remote.{name}.url", url), url))),
-            config.get(f"remote.{name}.gh-resolved") or config.get(f"remote.{name}.glab-resolved"),
+            _chosen(config, name),
         )
         for name, url in rows
     ]
@@ -108,6 +108,12 @@ def sweep(local: Repository) -> None:
             if root:
                 remove_scratch(root)
             _remove_entry(entry)
+
+
+def _chosen(config: Mapping[str, str], remote: str) -> str | None:
+    marks = (config.get(f"remote.{remote}.{key}", "") for key in ("gh-resolved", "glab-resolved"))
+    # glab also marks the remote that the user's branches are pushed to.
+    return next((mark.removeprefix("base:") for mark in marks if mark.partition(":")[0] not in ("", "head")), None)
 
 
 @contextlib.contextmanager

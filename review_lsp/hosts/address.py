@@ -62,8 +62,8 @@ class Finder:
                 if host := self._host(kind, hostname, found["path"], from_url=pattern.endswith(_PAGE)):
                     return host, int(found["number"])
                 raise UsageError(
-                    f"`{kind.tool_name}` is not signed in to {hostname}. Run `{kind.tool_name} auth login --hostname "
-                    f"{hostname}`, or set {kind.host_variables[0]} beside your token."
+                    f"`{kind.tool_name}` is not installed, or not signed in to {hostname}. Run `{kind.tool_name} auth "
+                    f"login --hostname {hostname}`, or set {kind.host_variables[0]} beside your token."
                 )
         raise UsageError(f"`{shorten(one_line(reference), 100)}` is not the number or URL of a pull or merge request.")
 

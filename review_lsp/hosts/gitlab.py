@@ -20,6 +20,10 @@ class _Titled(_Authored):
     description: str | None = None
 
 
+class _Issue(_Titled):
+    confidential: bool = False
+
+
 class _Listed(_Titled):
     iid: int
     web_url: PageUrl
@@ -107,9 +111,9 @@ class GitLab(Host):
             if not (note.system or note.internal)
         ]
 
-    def issue(self, number: int) -> Issue:
-        issue = self._one(_Titled, f"{self._api}/issues/{number}", f"issue #{number}")
-        return Issue(issue.title, issue.description or "")
+    def issue(self, number: int) -> Issue | None:
+        issue = self._one(_Issue, f"{self._api}/issues/{number}", f"issue #{number}")
+        return None if issue.confidential else Issue(issue.title, issue.description or "")
 
     def files(self, request: Details) -> list[FilePatch]:
         # Many versions of GitLab answer 500 to a longer page.

@@ -103,7 +103,8 @@ class Host(ABC):
     def comments(self, request: Details) -> list[Comment]: ...
 
     @abstractmethod
-    def issue(self, number: int) -> Issue: ...
+    def issue(self, number: int) -> Issue | None:
+        """None if the request's author may not be allowed to see it."""
 
     @abstractmethod
     def files(self, request: Details) -> list[FilePatch]: ...

@@ -37,7 +37,7 @@ def _issue(host: Host, number: int) -> str:
         issue = host.issue(number)
     except RefusedError:  # not every "#123" is an issue
         return ""
-    return f"Linked issue #{number}: {issue.title}\n{_visible(issue.description)}".strip()
+    return f"Linked issue #{number}: {issue.title}\n{_visible(issue.description)}".strip() if issue else ""
 
 
 def _comment(comment: Comment) -> str:

@@ -1,6 +1,8 @@
+import contextlib
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 from tests.hosts.forge import Forge
@@ -69,5 +71,19 @@ def state_of(repo):
     return {path: path.is_file() and path.read_bytes() for path in paths}
 
 
+def have_ended(processes):
+    assert processes
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                return False
+    return True
+
+
+def checkouts(repo):
+    """Their folders, then their worktree entries."""
+    return [*Path(repo.env["TMPDIR"]).glob("*/*-checkout"), *repo.root.glob(".git/worktrees/review-lsp-*")]
+
+
 def leftovers(repo):
-    return [*Path(repo.env["TMPDIR"]).glob("review-lsp-*"), *repo.root.glob(".git/worktrees/review-lsp-*")]
+    return [*checkouts(repo), *Path(repo.env["TMPDIR"]).glob("review-lsp-*")]
