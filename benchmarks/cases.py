@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Callable
@@ -30,6 +31,7 @@ class BenchmarkError(Exception):
 
 
 def exit_with(main: Callable[[], int]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that a kill cleans up too
     try:
         sys.exit(main())
     except (BenchmarkError, OSError) as error:
