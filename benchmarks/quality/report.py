@@ -84,7 +84,7 @@ def page(review: Review, verdicts: list[Verdict]) -> str:
         rows += [
             f"judge, {'same as' if v.same else 'not'} {textwrap.shorten(v.label, 80)!r}: {v.reason}"
             for v in verdicts
-            if v.comment == comment.text
+            if v.comment == comment.text and any(v.label == label.text for label in labels)
         ]
         return _item(comment, comment.severity, "\n".join(rows))
 

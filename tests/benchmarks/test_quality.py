@@ -9,6 +9,7 @@ import pytest
 from benchmarks.cases import Repository, git
 from benchmarks.quality import report
 from benchmarks.quality.judge import Verdict, judge
+from benchmarks.quality.relay.conversation import Conversation
 from benchmarks.quality.relay.server import Relay
 from benchmarks.quality.reviews import Comment, Review, review
 from benchmarks.quality.scoring import Counts, count, is_near, pairs_to_judge, rate
@@ -16,6 +17,7 @@ from benchmarks.quality.sets import PULL, Label, fix_pair
 from review_lsp.config import Configuration, Layer
 from review_lsp.core.usage import Usage
 from review_lsp.providers.protocol import Connection
+from tests.support.dialects import Anthropic
 from tests.support.model import KEY, Answer
 from tests.support.reviewer import finding, verdict
 
@@ -134,3 +136,13 @@ async def test_a_review_goes_through_the_relay_and_is_replayed(pair, tmp_path, o
     ]
     assert (first.usage["off"].calls, first.usage["on"].calls) == (2, 4)
     assert (await relayed(Relay(folder))).comments == first.comments  # with nobody to answer
+
+
+def test_a_long_task_comes_in_parts_that_a_viewer_can_show(tmp_path):
+    rows = [f"row {number}" for number in range(20_000)]
+    body = {"system": "s", "tools": [], "messages": [{"role": "user", "content": "\n".join(rows)}]}
+    Conversation(tmp_path / "0001").ask("key", Anthropic(body))
+    parts = [path.read_text() for path in (tmp_path / "0001").glob("task*.txt")]
+    assert max(len(part) + 7 * part.count("\n") for part in parts) < 100_000
+    assert set(rows) <= {row for part in parts for row in part.splitlines()}
+    assert f"task.{len(parts)}.txt" in (tmp_path / "0001" / "task.txt").read_text().splitlines()[0]
