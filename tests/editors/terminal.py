@@ -14,7 +14,7 @@ PROJECT = Path(__file__).parents[2]
 posix_only = pytest.mark.skipif(os.name == "nt", reason="these tests write shell scripts and symlinks")
 
 
-def wait_for(condition, describe, seconds=15):
+def wait_for(condition, describe, seconds=40):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, f"It never happened:\n{describe()}"

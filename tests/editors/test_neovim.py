@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 import threading
 
 import pytest
@@ -9,7 +10,9 @@ import pytest
 from tests.editors import other_server
 from tests.editors.neovim import INIT, LOAD, PLUGIN, Neovim
 from tests.editors.terminal import documented, posix_only, script, with_server
+from tests.hosts.forge import Forge
 from tests.support.model import Stall, Status
+from tests.support.programs import need
 from tests.support.repository import Repo
 from tests.support.reviewer import Reviewer, finding, verdict
 from tests.support.shop import DISCOUNT, EMPTY
@@ -46,7 +49,7 @@ def test_review_read_copy_ask_dismiss_and_fix(shop, model, start_neovim):
     editor = start_neovim(shop.root, PRICES)
     editor.lua("vim.lsp.start({ name = 'other', cmd = ... })", other_server.COMMAND)
     editor.type("AIReview")
-    editor.sees("AI review: 1 important, 1 nit in 1 file.")
+    editor.sees("1 important, 1 nit in 1 file.")
     assert editor.diagnostics() == list(BOTH)
     editor.sees("■ An empty list divides by zero")
     assert editor.statusline().startswith("AI review: 1 important, 1 nit · ")
@@ -175,6 +178,7 @@ def test_nothing_starts_until_a_repository_has_been_reviewed(repo, start_neovim,
     editor.type("edit ../second/b.py")
     editor.type("AIReview")
     undefined(editor, "second")
+    editor.reaches("complete")  # a finding shows before it is stored
     assert editor.status()["root"] == second.uri() and len(editor.process.children()) == 1
 
     editor.process.children()[0].kill()
@@ -182,6 +186,25 @@ def test_nothing_starts_until_a_repository_has_been_reviewed(repo, start_neovim,
     assert editor.lua("return vim.diagnostic.get()") == [] and editor.statusline() == ""
     editor.type("AIReview restart")
     undefined(editor, "second")
+
+
+def test_options_and_a_notification_plugin(repo, start_neovim):
+    repo.change({"a.py": "x = 1\n"}, {"a.py": "x = missing\n"})
+    init = """
+        vim.g.review_lsp = { autostart = "always", inline = false, settings = { provider = "checks" } }
+        vim.notify = function(text) _G.notified = text end
+    """
+    editor = start_neovim(repo.root, "a.py", init=LOAD + init)
+    editor.until(lambda: editor.lua("return #vim.lsp.get_clients({ bufnr = 0 })"))
+    editor.keys("gra")
+    editor.pick("Run AI review")
+    editor.until(lambda: "1 important" in (editor.lua("return notified") or ""))
+    undefined(editor, "missing")
+    editor.sees("E x = missing")
+    assert "Undefined" not in editor.screen() and not editor.floats()
+
+    editor.type("AIReview status")
+    editor.sees("Scope     working tree")
 
 
 def test_scopes_and_buffers_that_differ_from_their_files(repo, start_neovim):
@@ -224,6 +247,53 @@ def test_scopes_and_buffers_that_differ_from_their_files(repo, start_neovim):
     editor.type("AIReview scope")
     editor.pick("Unpushed")
     editor.sees("upstream")
+
+
+def test_opening_a_file_does_not_change_it(repo, start_neovim):
+    files = {"empty.py": b"", "bom.py": b"\xef\xbb\xbfx = 1\n", "dos.py": b"x = 1\r\n", "unended.py": b"x = 1"}
+    files |= {"latin.txt": b"caf\xe9\n", "mixed.txt": b"a\r\nb\n", "image.png": b"\x89PNG\r\n\0\xff\xfe"}
+    repo.change(files, {"a.py": "x = missing\n"})
+    editor = start_neovim(repo.root, "-p", "a.py", *files, "unwritten.py", variables=CHECKS)
+    editor.type("AIReview")
+    editor.reaches("complete")
+    assert editor.status()["message"].startswith("1 important in 1 file."), editor.status()
+
+    editor.type("silent saveas b.py")
+    editor.type("AIReview")
+    editor.until(lambda: [each["file"] for each in editor.status()["findings"]] == ["a.py", "b.py"])
+    undefined(editor, "missing")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="gh takes a private CA from a variable only on Linux")
+def test_browsing_a_pull_request_and_leaving_it(repo, start_neovim, tmp_path):
+    need("gh")
+    repo.commit({"a.py": "x = 1\n"})
+    with Forge("github", tmp_path / "forge", repo.env) as forge:
+        forge.propose(repo, {"a.py": "x = theirs\n"})
+        repo.git("remote", "add", "origin", f"{forge.site()}.git")
+        repo.write({"a.py": "x = mine\n"}).review(env=CHECKS)
+        editor = start_neovim(repo.root, "a.py", variables=CHECKS)
+        undefined(editor, "mine")
+
+        for words in ("pr", "pr #7"):
+            editor.type(f"AIReview {words}")
+            if words == "pr":
+                editor.pick("#7 Simplify the prices")
+            editor.until(lambda: "1 important · request " in editor.statusline())
+            editor.shows()
+            editor.type("AIReview checkout")
+            undefined(editor, "theirs")
+            checkout = editor.lua("return vim.fn.getcwd()")
+            assert editor.lines() == ["x = theirs"] and checkout != str(repo.root)
+            editor.keys("$K")
+            editor.sees("built-in check")
+
+            editor.type("AIReview leave")
+            undefined(editor, "mine")
+            editor.until(lambda gone=checkout: not os.path.exists(gone))
+            assert editor.lua("return vim.fn.getcwd()") == str(repo.root)
+            assert checkout not in str(editor.lua("return vim.fn.getbufinfo()"))
+            editor.until(lambda: editor.quickfix() == [("a.py", 1, "Undefined name `mine`")])
 
 
 @pytest.mark.parametrize("file", [[], ["notes.txt"]], ids=["no file", "a file"])

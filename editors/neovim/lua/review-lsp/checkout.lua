@@ -18,7 +18,7 @@ function M.open(root)
   tabs[root] = { page = vim.api.nvim_get_current_tabpage(), came_from = came_from }
 end
 
---- Its files are about to go. A buffer with unsaved changes is the user's, and stays.
+--- Its files are gone, or about to go. A buffer with unsaved changes is the user's, and stays.
 function M.close(root)
   local tab = tabs[root]
   tabs[root] = nil
@@ -36,6 +36,10 @@ function M.close(root)
       pcall(vim.api.nvim_buf_delete, buffer, {})
     end
   end
+end
+
+function M.close_all()
+  vim.tbl_map(M.close, vim.tbl_keys(tabs))
 end
 
 return M

@@ -57,10 +57,11 @@ function SUBCOMMANDS.run(path, rest)
   if not arguments then
     return message.fail((":AIReview does not know `%s`. See :help :AIReview."):format(wrong))
   end
-  if not server.is_running() then
+  local was_running = server.is_running()
+  execute(path, "run", arguments)
+  if server.is_running() and not was_running then
     message.progress("Starting")
   end
-  execute(path, "run", arguments)
 end
 
 function SUBCOMMANDS.scope(path)
@@ -153,7 +154,7 @@ end
 
 function SUBCOMMANDS.status(path)
   with_status(path, function(status)
-    view.open("status", statuses.describe(status), path)
+    view.open("status", statuses.describe(status), path, { indent = statuses.LABEL_WIDTH })
   end)
 end
 

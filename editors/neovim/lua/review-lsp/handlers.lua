@@ -76,8 +76,8 @@ M.methods = {
   ["review-lsp/closed"] = function(_, params)
     local root = statuses.root_of(params)
     statuses.forget(root)
+    require("review-lsp.checkout").close(root) -- first, as Neovim cannot work in a deleted folder
     M.draw()
-    require("review-lsp.checkout").close(root)
   end,
 
   ["review-lsp/log"] = function(_, params)

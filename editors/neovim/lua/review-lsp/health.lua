@@ -33,7 +33,8 @@ local function check_server(path)
   if not diagnosis then
     vim.health.error("The server did not answer.", { "Read :AIReview log", "Run :AIReview install" })
   else
-    vim.health[diagnosis.ok and "ok" or "error"](vim.trim(diagnosis.text))
+    local outcome = diagnosis.ok and "Ready to review" or "Not ready to review"
+    vim.health[diagnosis.ok and "ok" or "error"](outcome .. "\n" .. vim.trim(diagnosis.text))
   end
 end
 

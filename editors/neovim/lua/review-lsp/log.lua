@@ -34,7 +34,7 @@ function M.add(line)
 end
 
 function M.open(path)
-  view.open("log", #lines > 0 and lines or { EMPTY }, path, HEIGHT)
+  view.open("log", #lines > 0 and lines or { EMPTY }, path, { height = HEIGHT })
   vim.cmd.normal({ "G", bang = true })
 end
 

@@ -10,6 +10,7 @@ local HIGHLIGHTS = { [LEVELS.ERROR] = "ErrorMsg", [LEVELS.WARN] = "WarningMsg" }
 local BORDERS = { [LEVELS.ERROR] = "DiagnosticError", [LEVELS.WARN] = "DiagnosticWarn" }
 local POPUP_WIDTH = 72
 local READING_MS_PER_BYTE = 50
+local MOST_READING_MS = 8000
 
 local popup, shows_progress
 
@@ -62,7 +63,7 @@ local function open_popup(line, level)
         end
       end,
     })
-  end, #line * READING_MS_PER_BYTE)
+  end, math.min(#line * READING_MS_PER_BYTE, MOST_READING_MS))
 end
 
 local function has_notification_plugin()
@@ -88,7 +89,7 @@ function M.show(message, level)
   elseif #vim.api.nvim_list_uis() == 0 or command_line_is_free() and vim.api.nvim_strwidth(line) < vim.v.echospace then
     echo(line, HIGHLIGHTS[level], true)
   else
-    open_popup(line, level)
+    open_popup(line:gsub("^" .. TITLE .. ": ", ""), level)
   end
 end
 

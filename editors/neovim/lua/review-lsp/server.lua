@@ -101,6 +101,7 @@ local function on_exit(code, signal)
   local crashed, callback = client == nil or code ~= 0 or signal ~= 0, stopped
   client, waiting, stopped, halted = nil, nil, nil, true
   statuses.reset()
+  require("review-lsp.checkout").close_all()
   require("review-lsp.handlers").draw()
   if callback then
     callback()
@@ -170,8 +171,6 @@ function M.execute(path, name, arguments, callback)
   return open(repository.reviewed(real) or repository.around(real)[1], path, function()
     local given = vim.tbl_extend("force", arguments or {}, { uri = vim.uri_from_fname(path) })
     local params = { command = NAME .. "." .. name, arguments = { given } }
-    -- A request sends the pending edits of one buffer only, and a notification those of all.
-    client:notify("$/setTrace", { value = "off" })
     client:request("workspace/executeCommand", params, function(failure, result)
       if failure then
         require("review-lsp.message").fail(failure.message)

@@ -1,7 +1,7 @@
 -- The last status that the server sent for each repository.
 local repository = require("review-lsp.repository")
 
-local M = {}
+local M = { LABEL_WIDTH = 10 }
 
 local by_root = {} -- by the root's real path
 local by_file = {} -- the root of each file that has a finding, as read-only copies lie outside it
@@ -75,7 +75,7 @@ function M.describe(status)
   local lines = {}
   local function add(label, value)
     if value and value ~= "" then
-      lines[#lines + 1] = require("review-lsp.text").line(("%-9s %s"):format(label, value))
+      lines[#lines + 1] = require("review-lsp.text").line(label .. (" "):rep(M.LABEL_WIDTH - #label) .. value)
     end
   end
   add("Running", status.stage)

@@ -1,7 +1,8 @@
 -- Read-only windows of plain text.
 local M = {}
 
-local WINDOW_OPTIONS = { wrap = true, linebreak = true, number = false, relativenumber = false, spell = false }
+local WINDOW_OPTIONS =
+  { wrap = true, linebreak = true, breakindent = true, number = false, relativenumber = false, spell = false }
 
 local named = {}
 
@@ -30,7 +31,9 @@ local function create(name)
 end
 
 --- Shows the lines in a split at the bottom, and goes there. Commands typed in it mean the repository at `path`.
-function M.open(name, lines, path, height)
+--- `layout` may give a `height`, and an `indent` for wrapped lines.
+function M.open(name, lines, path, layout)
+  layout = layout or {}
   local buffer = M.find(name) or create(name)
   vim.b[buffer].review_lsp_path = path
   M.write(buffer, 0, -1, lines)
@@ -39,8 +42,9 @@ function M.open(name, lines, path, height)
     for option, value in pairs(WINDOW_OPTIONS) do
       vim.wo[0][0][option] = value
     end
+    vim.wo[0][0].breakindentopt = "shift:" .. (layout.indent or 2)
   end
-  local needed = height or vim.api.nvim_win_text_height(0, { end_row = math.min(#lines, vim.o.lines) - 1 }).all
+  local needed = layout.height or vim.api.nvim_win_text_height(0, { end_row = math.min(#lines, vim.o.lines) - 1 }).all
   vim.api.nvim_win_set_height(0, math.min(needed, math.floor(vim.o.lines / 2)))
   vim.fn.winrestview({ lnum = 1, topline = 1 })
 end
