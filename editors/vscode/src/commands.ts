@@ -57,6 +57,9 @@ export function registerCommands(
     };
 
   async function report(name: string, command: string, argument: object): Promise<void> {
+    if (!(await server.isAvailable())) {
+      return;
+    }
     const progress = { location: vscode.ProgressLocation.Window, title: "AI review" };
     const answer = await vscode.window.withProgress(progress, () =>
       server.execute<{ text: string }>(command, argument),
@@ -71,6 +74,8 @@ export function registerCommands(
 
   const handlers: Record<string, Handler> = {
     run: (from) => run(from, {}),
+    // The same under another icon: a triangle would not say what it runs there.
+    runFromSourceControl: (from) => run(from, {}),
     runFresh: (from) => run(from, { fresh: true }),
     runFile: () => server.execute("run", { scope: "file", uri: activeFile()?.toString() }),
     runRequest: async (from) => run(from, (await pickRequest())?.options),

@@ -14,7 +14,7 @@ interface ScopeItem extends vscode.QuickPickItem {
 
 const NUMBER = { name: "pr", prompt: "The number or URL of the pull or merge request" } as const;
 const REQUESTS: ScopeItem[] = [
-  { label: "$(git-pull-request) Open pull requests…", description: "pick one from the list", options: { scope: "pr" } },
+  { label: "$(git-pull-request) Pull request…", description: "from those that are open", options: { scope: "pr" } },
   { label: "$(git-pull-request) Pull request by number or URL…", options: { scope: "pr" }, asks: NUMBER },
   {
     label: "$(diff) Pull request, diff only…",

@@ -22,7 +22,7 @@ const SEVERITIES = {
   pre_existing: { label: "Pre-existing", iconPath: INFO },
 };
 const VERDICTS = {
-  correct: { label: "Nothing must be fixed", iconPath: icon("pass", "testing.iconPassed") },
+  correct: { label: "Looks correct", iconPath: icon("pass", "testing.iconPassed") },
   incorrect: { label: "Needs fixing", iconPath: icon("request-changes", "problemsErrorIcon.foreground") },
   unknown: { label: "No verdict", iconPath: icon("question") },
 };
@@ -68,14 +68,13 @@ export function repositoryRow(status: Status, grouping: Grouping): Row {
 }
 
 export function rowsOf(status: Status, grouping: Grouping): Row[] {
-  return [
-    outcomeRow(status),
-    scopeRow(status),
-    ...(status.state === "running" ? [] : remarkRows(status)),
-    ...(grouping === "file" ? byFile(status) : bySeverity(status)),
-    ...dismissedRows(status),
-    ...(status.state === "running" ? [] : unreviewedRows(status)),
-  ];
+  const findings = grouping === "file" ? byFile(status) : bySeverity(status);
+  // While a review runs, all else in the status still tells of the one before.
+  const [above, below] =
+    status.state === "running"
+      ? [status.isCheckout ? [scopeRow(status)] : [], []]
+      : [[...lastRunRows(status), scopeRow(status)], unreviewedRows(status)];
+  return [outcomeRow(status), ...above, ...findings, ...dismissedRows(status), ...below];
 }
 
 function outcomeRow(status: Status): Row {
@@ -86,7 +85,7 @@ function outcomeRow(status: Status): Row {
     case "idle":
       return row({
         label: "Run AI review",
-        iconPath: icon("sparkle"),
+        iconPath: icon("play"),
         command: command("aiReview.run", rootOf(status)),
       });
     case "running":
@@ -107,38 +106,31 @@ function rootOf(status: Status): vscode.Uri {
 }
 
 function scopeRow(status: Status): Row {
-  return new Row(status.root, "scope", {
-    label: "Scope",
-    description: status.scope,
-    tooltip: `Run AI review covers: ${status.scope}. Click to review something else.`,
-    iconPath: icon(status.isCheckout ? "git-pull-request" : "git-compare"),
-    contextValue: status.isCheckout ? "checkout" : undefined,
+  const { root, scope, isCheckout } = status;
+  return new Row(root, "scope", {
+    label: isCheckout ? "Browsing" : "Next run",
+    description: scope,
+    tooltip: `Run AI review covers: ${scope}. Click to review something else.`,
+    iconPath: icon(isCheckout ? "git-pull-request" : "git-compare"),
+    contextValue: isCheckout ? "checkout" : undefined,
     command: command("aiReview.pickScope", rootOf(status)),
   });
 }
 
-function remarkRows(status: Status): Row[] {
-  const { root, details, changes, notes } = status;
-  const rows = notes.map((label, index) => new Row(root, `note ${index}`, { label, iconPath: icon("note") }));
-  if (details) {
-    const parts = [...details.split(" · "), changes].filter(Boolean);
-    rows.unshift(
-      new Row(root, "details", {
-        label: "Last run",
-        description: changes.replace(/^.*?: /, "") || details,
-        tooltip: lines(...parts),
-        iconPath: icon("history"),
-        collapsibleState: Collapsed,
-        children: parts.map((label, index) => new Row(root, `detail ${index}`, { label })),
-      }),
-    );
-  }
-  if (status.needsProvider) {
-    rows.push(
-      new Row(root, "key", { label: "Set an API key…", iconPath: icon("key"), command: command("aiReview.setKey") }),
-    );
-  }
-  return rows;
+function lastRunRows({ root, details, changes, notes, needsProvider }: Status): Row[] {
+  const rows: (Partial<Row> | false)[] = [
+    needsProvider && { label: "Set an API key…", iconPath: icon("key"), command: command("aiReview.setKey") },
+    changes !== "" && { label: changes.replace(/^.*?: /, ""), tooltip: changes, iconPath: icon("diff") },
+    ...notes.map((label) => ({ label, iconPath: icon("note") })),
+    details !== "" && {
+      label: "Last run",
+      description: details,
+      tooltip: details.replaceAll(" · ", "\n"),
+      iconPath: icon("history"),
+      command: command("aiReview.showLog"),
+    },
+  ];
+  return rows.filter((fields) => fields !== false).map((fields, index) => new Row(root, `last run ${index}`, fields));
 }
 
 function bySeverity({ root, findings }: Status): Row[] {

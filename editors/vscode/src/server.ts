@@ -15,7 +15,7 @@ import { findNamed, findOnPath, privateFolder, safeEnvironment } from "./program
 import { PROTOCOL } from "./protocol";
 import type { Reviews } from "./reviews";
 import { chosen, SECTION, serverSettings } from "./settings";
-import { type Buttons, causeOf, tell } from "./text";
+import { type Buttons, causeOf, SHOW_LOG, tell } from "./text";
 
 export type ServerState = "untrusted" | "missing" | "installing" | "starting" | "ready" | "failed";
 
@@ -24,7 +24,6 @@ const START_MILLISECONDS = 60_000;
 const STOP_MILLISECONDS = 5000;
 const MOST_CRASHES = 3;
 const SET_PATH: Buttons = { "Set Path": ["aiReview.openSettings", "serverPath"] };
-const SHOW_LOG: Buttons = { "Show Log": ["aiReview.showLog"] };
 
 class Client extends LanguageClient {
   protected override fillInitializeParams(params: InitializeParams): void {
@@ -61,10 +60,14 @@ export class Server {
     reviews.onDidChange(() => void this.restartIfDue());
   }
 
-  /** Starts the server if need be. Where that cannot be done, tells the user and returns undefined. */
-  async execute<T>(command: string, argument: object = {}): Promise<T | undefined> {
+  /** Starts the server if need be. Where that cannot be done, offers the user the remedy. */
+  async isAvailable(): Promise<boolean> {
     await this.start();
-    if (!this.client && !(await this.offerRemedy())) {
+    return this.client !== undefined || this.offerRemedy();
+  }
+
+  async execute<T>(command: string, argument: object = {}): Promise<T | undefined> {
+    if (!(await this.isAvailable())) {
       return undefined;
     }
     const params = { command: `review-lsp.${command}`, arguments: [argument] };
@@ -83,10 +86,7 @@ export class Server {
   async restart(): Promise<void> {
     this.crashes = 0;
     await this.stop();
-    await this.start();
-    if (!this.client) {
-      await this.offerRemedy();
-    }
+    await this.isAvailable();
   }
 
   /** For a new key or executable. A review that is being paid for finishes first. */

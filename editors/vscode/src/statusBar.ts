@@ -56,7 +56,7 @@ function serverLook({ state, problem }: Server): Look | undefined {
 
 function reviewLook(status: Status | undefined): Look {
   if (!status || status.state === "idle") {
-    return { icon: "sparkle", tooltip: "Open the AI Review view." };
+    return { icon: "code-review", tooltip: "Open the AI Review view." };
   }
   const { message, changes, details, counts, verdict } = status;
   const tooltip = [message, changes, ...status.notes, details].filter(Boolean).join("\n");
@@ -79,7 +79,7 @@ function reviewLook(status: Status | undefined): Look {
     case "complete": {
       const isCorrect = verdict.correctness === "correct";
       return {
-        icon: isCorrect ? "pass" : "sparkle",
+        icon: isCorrect ? "pass" : "code-review",
         text: told(counts || (isCorrect ? "no findings" : "no verdict")),
         tooltip,
       };
@@ -92,6 +92,8 @@ function cost({ usage }: Status): string {
   return dollars === null ? "" : `$${dollars.toFixed(dollars > 0 && dollars < 0.1 ? 3 : 2)}`;
 }
 
-function otherScope({ scope }: Status): string {
+/** That of the run which the counts are from, unless it is the usual one. */
+function otherScope({ details }: Status): string {
+  const [scope = ""] = details.split(" · ");
   return scope === "working tree" ? "" : scope;
 }

@@ -12,6 +12,8 @@ export function causeOf(error: unknown): string {
 /** Buttons by their labels. Each is a command and its arguments. */
 export type Buttons = Record<string, [command: string, ...args: unknown[]]>;
 
+export const SHOW_LOG: Buttons = { "Show Log": ["aiReview.showLog"] };
+
 const SHOW = {
   info: vscode.window.showInformationMessage,
   warning: vscode.window.showWarningMessage,

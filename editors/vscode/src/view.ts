@@ -22,9 +22,7 @@ export function createView(server: Server, reviews: Reviews): vscode.Disposable 
     const { shown } = reviews;
     const count = shown.reduce((sum, status) => sum + status.findings.length, 0);
     view.badge = count ? { value: count, tooltip: `${count} ${count === 1 ? "finding" : "findings"}` } : undefined;
-    // A row cannot wrap, and the cause of a failure must be read whole.
-    const troubled = shown.filter(({ state }) => state === "failed" || state === "partial");
-    view.message = plain(troubled.map(({ message }) => message).join("\n")) || undefined;
+    view.message = plain(shown.flatMap(caution).join("\n")) || undefined;
     const keys = {
       server: server.state,
       running: reviews.running !== undefined,
@@ -54,4 +52,12 @@ function topRows(shown: Status[]): Row[] {
   const grouping = chosen("groupBy") === "file" ? "file" : "severity";
   const named = shown.length > 1 || (vscode.workspace.workspaceFolders?.length ?? 0) > 1;
   return shown.flatMap((status) => (named ? repositoryRow(status, grouping) : rowsOf(status, grouping)));
+}
+
+/** What must be read whole, which a row cannot show because it does not wrap. */
+function caution({ state, message, verdict }: Status): string[] {
+  if (state === "failed" || state === "partial") {
+    return [message];
+  }
+  return state === "complete" && verdict.correctness === "unknown" ? [verdict.explanation] : [];
 }
