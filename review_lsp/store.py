@@ -118,6 +118,10 @@ class Store:
         query = "SELECT data FROM runs WHERE scope = ? ORDER BY seq DESC LIMIT 1"
         return next(iter(self._rows(Run, query, _scope_key(scope))), None)
 
+    def scope_that_found(self, finding_id: str) -> Scope | None:
+        runs = self._rows(Run, "SELECT data FROM runs ORDER BY seq DESC")
+        return next((run.scope for run in runs if any(each.id == finding_id for each in run.findings)), None)
+
     def shown(self, request: Scope | None = None) -> Shown:
         """A pull request's findings belong to its checkout, and show only there."""
 

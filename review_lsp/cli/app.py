@@ -2,7 +2,7 @@
 
 import asyncio
 import itertools
-import sys
+import os
 from collections.abc import Callable
 from enum import StrEnum
 from pathlib import Path
@@ -53,7 +53,8 @@ def _finish(work: Callable[[], Exit | None], form: Format = Format.TEXT) -> NoRe
         status = work() or Exit.CLEAN
     except (Exception, KeyboardInterrupt, asyncio.CancelledError) as error:
         status = show_failure(error, form)
-    sys.exit(status)
+    # Everything is written and closed. Unloading the libraries would keep the user waiting for nothing.
+    os._exit(status)
 
 
 def _flags(**values: object) -> "tuple[Layer, ...]":

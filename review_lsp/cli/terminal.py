@@ -44,7 +44,7 @@ def say(text: str) -> None:
 
 def complain(text: str) -> None:
     with contextlib.suppress(BrokenPipeError):
-        print(for_ci_logs(f"review-lsp: {one_line(text)}"), file=sys.stderr)
+        print(for_ci_logs(f"review-lsp: {one_line(text)}"), file=sys.stderr, flush=True)
 
 
 def page(root: Path | None = None) -> "Page":

@@ -19,7 +19,7 @@ Side = Literal["old", "new"]
 SEARCH_SECONDS = 10
 _MOST_OUTPUT_BYTES = 4 * 2**20
 _HUNK = re.compile(rb"^(?:\+\+\+ .*?(\d+)\s*$|@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@)", re.MULTILINE)
-_HIT = re.compile(rb"\w+:([^\0]+)\0(\d+)\0[^\n]*\n")
+_HIT = re.compile(rb"\w+:([^\0]+)\0(\d+)\0([^\n]{0,300})[^\n]*\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +39,14 @@ class Hunk(NamedTuple):
     new_stop: int
 
 
+class Hit(NamedTuple):
+    file: str
+    line: int
+    text: str  # the start of the line, not masked
+
+
 class Search(NamedTuple):
-    hits: list[tuple[str, int]]
+    hits: list[Hit]
     complete: bool
     unseen: int  # files whose content a partial clone does not have
 
@@ -149,11 +155,22 @@ class Snapshot:
             if value != "unspecified"
         }
 
-    def grep(self, pattern: str, path: str = "", side: Side = "new") -> Search:
+    def grep(
+        self,
+        pattern: str,
+        path: str = "",
+        side: Side = "new",
+        endings: Sequence[str] = (),
+        seconds: float = SEARCH_SECONDS,
+    ) -> Search:
+        """Below `path`, or in the files with these endings."""
         tree, unseen = self._present_part(self.trees[side])
-        where = ("--no-recurse-submodules", tree, "--", *([path] if path else []))
-        output, complete = _grep(self.objects.git, pattern, where)
-        return Search([(os.fsdecode(file), int(line)) for file, line in _HIT.findall(output)], complete, unseen)
+        git, places = self.objects.git, [path] if path else []
+        if endings and all(ending[1:].isalnum() for ending in endings):
+            git, places = git.using(GIT_LITERAL_PATHSPECS="0"), [f"*{ending}" for ending in endings]
+        output, complete = _grep(git, pattern, ("--no-recurse-submodules", tree, "--", *places), seconds)
+        hits = [Hit(os.fsdecode(file), int(line), decode(text)) for file, line, text in _HIT.findall(output)]
+        return Search(hits, complete, unseen)
 
     def matching(self, pattern: str, lines: Sequence[str]) -> set[int]:
         """Which of these lines the pattern matches, by the same engine as `grep`."""
@@ -209,12 +226,10 @@ def _range(line: bytes, size: bytes) -> tuple[int, int]:
     return start, start + count
 
 
-def _grep(git: Git, pattern: str, where: tuple[str, ...]) -> tuple[bytes, bool]:
+def _grep(git: Git, pattern: str, where: tuple[str, ...], seconds: float = SEARCH_SECONDS) -> tuple[bytes, bool]:
     def search(syntax: str) -> tuple[bytes, bool]:
         options = ("-z", "-n", "-I", "--no-color", "--no-column", "--no-textconv", "--full-name", syntax)
-        return git.sample(
-            "grep", *options, "-e", pattern, *where, most_bytes=_MOST_OUTPUT_BYTES, seconds=SEARCH_SECONDS
-        )
+        return git.sample("grep", *options, "-e", pattern, *where, most_bytes=_MOST_OUTPUT_BYTES, seconds=seconds)
 
     try:
         return search("--perl-regexp")

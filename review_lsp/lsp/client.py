@@ -52,14 +52,17 @@ class Client:
         else:
             self.server.window_log_message(types.LogMessageParams(types.MessageType.Log, line))
 
-    async def choose(self, question: str, choices: Sequence[str]) -> str | None:
+    async def choose(self, question: str, choices: Sequence[str], instead: str = "use the command line") -> str | None:
+        """`instead` is the remedy in an editor that cannot put questions."""
         labelled = {notification(choice): choice for choice in choices}
         actions = [types.MessageActionItem(label) for label in labelled]
         params = types.ShowMessageRequestParams(types.MessageType.Info, notification(question), actions)
-        with contextlib.suppress(JsonRpcException):
+        try:
             picked = await self.server.window_show_message_request_async(params)
-            return labelled.get(picked.title) if picked else None
-        return None
+        except JsonRpcException:
+            self.warn(f"{question} {'; '.join(choices[:5])}. This editor cannot ask: {instead}.")
+            return None
+        return labelled.get(picked.title) if picked else None
 
     async def input(self, prompt: str) -> str | None:
         if not self.has_plugin:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 SOURCE = "ai-review"
 RUN_KIND = "source.aiReview"
+RUN_ON_BRANCH = "Run AI review on the branch"
 DEFAULT_QUESTION = "Walk me through how this goes wrong, step by step."
 
 
@@ -187,11 +188,13 @@ def command_action(
     )
 
 
-def run_actions(uri: str, root: Root | None) -> list[types.CodeAction]:
+def run_actions(uri: str, root: Root | None, has_plugin: bool) -> list[types.CodeAction]:
     """What an editor with no plugin has in place of commands."""
     if root and root.stage is not None:
         return [command_action("Cancel AI review", RUN_KIND, "cancel", uri=uri)]
     actions = [command_action("Run AI review", RUN_KIND, "run", uri=uri)]
     if root and root.scope.kind != "worktree":
         actions.append(command_action("Run AI review on the working tree", RUN_KIND, "run", uri=uri, scope="worktree"))
+    elif not has_plugin:
+        actions.append(command_action(RUN_ON_BRANCH, RUN_KIND, "run", uri=uri, scope="base"))
     return actions

@@ -13,10 +13,10 @@ from review_lsp.core.runs import Outcome, Run, Scope
 from review_lsp.core.text import shorten
 from review_lsp.core.tracker import Placed
 from review_lsp.lsp.arguments import Arguments
-from review_lsp.lsp.presentation import told_report
+from review_lsp.lsp.presentation import RUN_ON_BRANCH, told_report
 from review_lsp.lsp.root import Root
 from review_lsp.lsp.session import Session, logger
-from review_lsp.lsp.slot import cancel, is_taken, take_slot
+from review_lsp.lsp.slot import Slot, cancel, is_taken, take_slot
 from review_lsp.lsp.worker import StoppedError
 from review_lsp.report import wording
 
@@ -88,7 +88,7 @@ async def _review(session: Session, root: Root, scope: Scope, arguments: Argumen
                 await root.load(session.settings, result)
                 session.publish(root)
         if not (run.nothing_changed and run.scope == Scope()):
-            _announce(session, root, run)
+            _announce(slot, run)
     return run
 
 
@@ -100,14 +100,15 @@ def _unstarted(scope: Scope, error: Exception) -> Run:
     return Run(scope, Outcome.FAILED, (wording.cause_of(error),))
 
 
-def _announce(session: Session, root: Root, run: Run) -> None:
+def _announce(slot: Slot, run: Run) -> None:
+    session, root = slot.session, slot.root
     report = told_report(root, root.report())
     headline = wording.headline(report)
     text = " ".join(filter(None, (headline, wording.changes(report), *run.notes)))
     session.client.log(root.uri, f"{text} {wording.footer(run)}" if run.provider else text)
     paid = f" ({wording.payer(run)})" if run.model and run.outcome is Outcome.COMPLETE else ""
     kind = types.MessageType.Warning if root.unsaved and run.outcome is Outcome.COMPLETE else _KINDS[run.outcome]
-    session.client.tell(f"{'AI review: ' * (run.outcome is Outcome.COMPLETE)}{text}{paid}", kind)
+    slot.tell(f"{'AI review: ' * (run.outcome is Outcome.COMPLETE)}{text}{paid}", kind)
 
 
 async def _offer_committed_work(session: Session, root: Root, arguments: Arguments) -> None:
@@ -117,7 +118,9 @@ async def _offer_committed_work(session: Session, root: Root, arguments: Argumen
     offers = await asyncio.to_thread(lambda: committed_work(root.project, Configuration.load(*session.overrides())))
     if not offers:
         session.client.tell("AI review: Nothing changed: the working tree has no difference to review.")
-    elif chosen := await session.client.choose("Nothing changed in the working tree. Review instead:", list(offers)):
+        return
+    question, instead = "Nothing changed in the working tree. Review instead:", f"use the action “{RUN_ON_BRANCH}”"
+    if chosen := await session.client.choose(question, list(offers), instead):
         await _review(session, root, offers[chosen], arguments)
 
 
@@ -145,7 +148,7 @@ async def _review_request(session: Session, owner: Root, scope: Scope, arguments
             checkout = await slot.perform(open_it)
         except Exception as error:
             owner.aside = _unstarted(scope, error)
-            _announce(session, owner, owner.aside)
+            _announce(slot, owner.aside)
             return
     if checkout is None:
         return
@@ -175,10 +178,10 @@ async def ask(session: Session, root: Root, at: Placed, question: str) -> None:
         try:
             answer, run = await slot.perform(work)
         except StoppedError:
-            session.client.tell("The question was cancelled.")
+            slot.tell("The question was cancelled.")
             return
         await session.reload(root)
         if answer not in (answers := root.board.answers.setdefault(at.finding.id, [])):
             answers.append(answer)
         session.client.log(root.uri, f"{wording.payer(run)} · {run.usage}")
-        session.client.tell(" ".join((shorten(answer.text, 400), "(The answer is now in the hover.)", *run.notes)))
+        slot.tell(" ".join((shorten(answer.text, 400), "(The answer is now in the hover.)", *run.notes)))

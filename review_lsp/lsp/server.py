@@ -126,7 +126,7 @@ def _answer_requests(server: Server) -> None:
         actions = Presenter(root, session.client).actions(placed, lines, session.settings) if root and placed else []
         # Editors run source actions on save, and only the user's own request may spend money.
         if not (context.only and context.trigger_kind == types.CodeActionTriggerKind.Automatic):
-            actions += run_actions(uri, root)
+            actions += run_actions(uri, root, session.client.has_plugin)
         only = tuple(f"{_name(kind)}." for kind in context.only or ())
         return [action for action in actions if not only or f"{_name(action.kind)}.".startswith(only)]
 

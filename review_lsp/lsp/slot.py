@@ -5,6 +5,8 @@ import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from lsprotocol import types
+
 from review_lsp.core.events import Activity, Choose, Emit, Event, Found, Stage
 from review_lsp.lsp.client import Progress
 from review_lsp.lsp.root import Root
@@ -28,6 +30,11 @@ class Slot:
     def __init__(self, session: Session, root: Root) -> None:
         self.session, self.root = session, root
         self.progress = Progress(session.client, None)
+        self.last_words: list[tuple[str, types.MessageType]] = []
+
+    def tell(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
+        """Shown once the work has ended."""
+        self.last_words.append((text, kind))
 
     def show(self, stage: str) -> None:
         self.root.stage = stage
@@ -77,16 +84,19 @@ class Slot:
 @contextlib.asynccontextmanager
 async def take_slot(session: Session, root: Root, title: str) -> AsyncIterator[Slot]:
     """The caller has seen, with no `await` since, that the slot is free."""
-    activity = Slot(session, root)
+    slot = Slot(session, root)
     root.stage, root.stopping = "Starting", False
     session.send_status(root)
     try:
-        activity.progress = await session.client.begin_progress(title, lambda: cancel(root))
-        yield activity
+        slot.progress = await session.client.begin_progress(title, lambda: cancel(root))
+        yield slot
     finally:
         root.stage = None
         session.send_status(root)
-        activity.progress.end()
+        slot.progress.end()
+        # Helix has one message line, which the end of progress wipes.
+        for text, kind in slot.last_words:
+            session.client.tell(text, kind)
 
 
 def is_taken(session: Session, root: Root) -> bool:

@@ -106,7 +106,8 @@ def _evidence(spans: Iterable[Span], board: Board, link: Link | None) -> str:
         if link and line:
             place = f"[{place}]({link(file, line)})"
         note = " (removed)" if span.removed else "" if line else " (since changed)"
-        rows.append(f"- {place}{note} {code(shorten(span.quote.strip(), 120))}")
+        # The link goes last, as Neovim counts its hidden URL when it wraps the line.
+        rows.append(f"- {code(shorten(span.quote.strip(), 120))} in {place}{note}")
     return "\n".join(rows)
 
 

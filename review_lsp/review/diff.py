@@ -4,13 +4,14 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import zip_longest
 
 from review_lsp.core.text import Lines, comparable, is_lossy
 from review_lsp.git.snapshot import Change, Hunk
+from review_lsp.review.names import function_around
 from review_lsp.review.view import MOST_LINE_CHARS, Text
 
-CONTEXT_LINES = 3
+_CONTEXT_LINES = 3
+_LONGEST_FUNCTION = 50
 
 
 def diffable(old: Text, new: Text) -> tuple[bytes, bytes]:
@@ -36,6 +37,7 @@ class FileDiff:
     old: Text
     new: Text
     hunks: list[Hunk]
+    whole_functions: bool = True
 
     @property
     def path(self) -> str:
@@ -74,17 +76,27 @@ class FileDiff:
         hunk = next((hunk for hunk in reversed(self.hunks) if hunk.new_start < line), Hunk(0, 0, 0, 0))
         return hunk.old_start + 1 if line <= hunk.new_stop else line + hunk.old_stop - hunk.new_stop
 
-    def rows(self, context: int = CONTEXT_LINES) -> list[str]:
+    @cached_property
+    def shown(self) -> set[int]:
+        """The lines of the new side that a model sees: the change, and the rest of each short function in it."""
+        lines = self.new.lines
+        shown: set[int] = set()
+        for hunk in self.hunks:
+            shown.update(range(hunk.new_start + 1 - _CONTEXT_LINES, hunk.new_stop + 1 + _CONTEXT_LINES))
+            for line in {hunk.new_start + 1, max(hunk.new_stop, hunk.new_start + 1)} if self.whole_functions else ():
+                shown.update(function_around(lines, line, _LONGEST_FUNCTION) or ())
+        return {line for line in shown if 1 <= line <= len(lines)}
+
+    def rows(self) -> list[str]:
         """Each row is a line number, `+`, `-` or a space, and the line. Removed lines have their old number."""
+        removed_before = {hunk.new_start + 1: hunk for hunk in self.hunks}
         rows: list[str] = []
-        shown = 0
-        for hunk, following in zip_longest(self.hunks, self.hunks[1:]):
-            first = max(hunk.new_start - context, shown)
-            if first > shown:
+        last = 0
+        for line in sorted(self.shown | removed_before.keys()):
+            if line > last + 1:
                 rows.append("...")
-            rows += numbered(self.new.lines, first + 1, hunk.new_start)
-            rows += numbered(self.old.lines, hunk.old_start + 1, hunk.old_stop, "-")
-            rows += numbered(self.new.lines, hunk.new_start + 1, hunk.new_stop, "+")
-            shown = min(hunk.new_stop + context, following.new_start if following else len(self.new.raw))
-            rows += numbered(self.new.lines, hunk.new_stop + 1, shown)
-        return [*rows, "..."] if shown < len(self.new.raw) else rows
+            if hunk := removed_before.get(line):
+                rows += numbered(self.old.lines, hunk.old_start + 1, hunk.old_stop, "-")
+            rows += numbered(self.new.lines, line, line, "+" if line in self.added else " ")
+            last = line
+        return [*rows, "..."] if last < len(self.new.raw) else rows

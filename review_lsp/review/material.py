@@ -9,6 +9,7 @@ from review_lsp.git.repository import is_nameable
 from review_lsp.git.snapshot import Change, Snapshot
 from review_lsp.git.worktree import refuse_if_too_many
 from review_lsp.review.diff import FileDiff, diffable
+from review_lsp.review.names import is_test
 from review_lsp.review.rules import Rule, load_rules
 from review_lsp.review.secrets import why_secret
 from review_lsp.review.skips import skip_reasons
@@ -69,7 +70,7 @@ def gather(snapshot: Snapshot, scope: Scope, skip: tuple[str, ...], also_ruled: 
             size += sum(map(len, texts[-1][3]))
 
     for (change, old, new, _), hunks in zip(texts, snapshot.hunks([each[3] for each in texts]), strict=True):
-        diff = FileDiff(change, old, new, hunks)
+        diff = FileDiff(change, old, new, hunks, not (snapshot.diff_only or is_test(change.path)))
         if secret := why_secret(change.path) or why_secret(change.old_path):
             material.withheld.append(diff)
             material.leave(change.path, secret)

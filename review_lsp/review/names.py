@@ -15,6 +15,11 @@ _DEFINITION = re.compile(
     re.VERBOSE,
 )
 _STATEMENT = re.compile(r"\s*\}?\s*(?:if|else|for|while|switch|catch|return|go|defer|select|match|await|new|using)\b")
+_TEST = re.compile(r"(?:^|[/_.])(?:tests?|spec|mocks?|examples?)[/_.]", re.IGNORECASE)
+
+
+def is_test(path: str) -> bool:
+    return bool(_TEST.search(path))
 
 
 def defined_on(line: str) -> str | None:
@@ -38,3 +43,25 @@ def enclosing_definition(lines: Lines, line: int) -> tuple[str, int] | None:
             if not depth:
                 break
     return None
+
+
+def block_end(lines: Lines, line: int, most: int) -> int | None:
+    """The last line of what begins on this one, by indentation. None if it is longer than `most` lines."""
+    depth, end = len(indentation(lines[line - 1])), line
+    for number, text in enumerate(lines[line : line + most], line + 1):
+        if not text.strip():
+            continue
+        if len(indentation(text)) <= depth:
+            if not text.lstrip().startswith((")", "{", "}", "]", "end")):
+                return end
+            if not text.rstrip().endswith(("{", ":", "(")):
+                return number
+        end = number
+    return end if line + most >= len(lines) else None
+
+
+def function_around(lines: Lines, line: int, most: int) -> range | None:
+    """The line numbers of the definition that holds this line, if it has `most` lines at most."""
+    holder = enclosing_definition(lines, line)
+    end = block_end(lines, holder[1], most) if holder else None
+    return range(holder[1], end + 1) if holder and end and end >= line else None

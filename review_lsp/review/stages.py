@@ -277,10 +277,12 @@ class Stages:
             self._tasks.create_task(self._runner.prepare(self._validator, _SPARE_RUNTIMES))
 
     def _report_progress(self) -> None:
-        parts = [f"{counted(self._readings_left, 'finder')} to finish"] if self._readings_left else []
-        if self._admitted:
-            parts.append(f"{self._admitted - len(self.unjudged)} of {self._admitted} validated")
-        self._journal.stage(f"{'Finding' if self._readings_left else 'Validating'}: {', '.join(parts) or 'done'}")
+        judged = f"{self._admitted - len(self.unjudged)} of {self._admitted}"
+        if self._readings_left:
+            validated = f", {judged} validated" * bool(self._admitted)
+            self._journal.stage(f"Finding: {counted(self._readings_left, 'agent')} at work{validated}")
+        else:
+            self._journal.stage(f"Validating: {judged}" if self._admitted else "Finishing")
 
 
 def cited(material: Material, reply: Reply) -> tuple[Span, ...]:

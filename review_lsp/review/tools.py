@@ -1,5 +1,6 @@
 """The four read-only tools. They answer from the snapshot, through the masked view."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -17,10 +18,13 @@ from review_lsp.git.snapshot import SEARCH_SECONDS
 from review_lsp.review.answers import MalformedError, parse, schema_of
 from review_lsp.review.diff import named, numbered
 from review_lsp.review.material import Material
+from review_lsp.review.related import excerpt_rows
 from review_lsp.review.secrets import mask
 from review_lsp.review.view import inside
 
 _MOST_HITS = 100
+_FEW_HITS = 5
+_LONGEST_HIT = 240
 _DEFAULT_LINES = 300
 
 
@@ -123,7 +127,7 @@ class Tools:
         search = self._snapshot.grep(given.pattern, path, side)
         hits = [hit for hit in search.hits if is_nameable(hit[0]) and not self._view.why_hidden(hit[0])]
         found = []
-        for file, line in hits[:_MOST_HITS]:
+        for file, line, _ in hits[:_MOST_HITS]:
             try:
                 text = self._view.text(file, side)
             except UnreadableError:
@@ -141,7 +145,14 @@ class Tools:
             notes.append(f"[Cut: the search passed {SEARCH_SECONDS} s or its output limit. Narrow it.]")
         if search.unseen:
             notes.append(f"[Not searched: {counted(search.unseen, 'file')} that this partial clone lacks.]")
-        return [*notes, *(hit_rows((file, line, shown) for file, line, shown, _ in found) or ["No matches."])]
+        if len(found) > _FEW_HITS or any(len(shown) > _LONGEST_HIT for _, _, shown, _ in found):
+            return [*notes, *_hit_rows((file, line, shown) for file, line, shown, _ in found)]
+        # An agent would read around so few hits in its next turn.
+        around: dict[str, set[int]] = defaultdict(set)
+        for file, line, _, _ in found:
+            around[file].update(range(max(line - 2, 1), min(line + 6, len(self._view.text(file, side).lines)) + 1))
+        rows = [row for file, lines in around.items() for row in excerpt_rows(self._material, file, lines, side)]
+        return [*notes, *(rows or ["No matches."])]
 
     def _list(self, given: _List) -> Iterable[str]:
         path = inside(given.path or "")
@@ -166,10 +177,10 @@ class Tools:
         return mask(commits).split("\n") if commits else ["No commit was found in time."]
 
 
-def hit_rows(hits: Iterable[tuple[str, int, str]]) -> list[str]:
+def _hit_rows(hits: Iterable[tuple[str, int, str]]) -> list[str]:
     rows, last = [], None
     for file, line, text in hits:
-        rows += [f"=== {named(file)}"] * (file != last) + [f"{line}  {shorten(text.strip(), 240)}"]
+        rows += [f"=== {named(file)}"] * (file != last) + [f"{line}  {shorten(text.strip(), _LONGEST_HIT)}"]
         last = file
     return rows
 
@@ -177,7 +188,7 @@ def hit_rows(hits: Iterable[tuple[str, int, str]]) -> list[str]:
 _Method = Callable[[Tools, Any], Iterable[str]]
 _TOOLS: dict[str, tuple[str, type[_Arguments], _Method]] = {
     "read": ("Lines of a file, numbered.", _Read, Tools._read),
-    "grep": ("Lines that match a Perl regular expression.", _Grep, Tools._grep),
+    "grep": ("Lines that match a Perl regular expression; a few come with the lines around them.", _Grep, Tools._grep),
     "list": ("The entries of a folder.", _List, Tools._list),
     "history": ("The earlier commits behind these lines.", _History, Tools._history),
 }

@@ -128,6 +128,8 @@ async def _assignment(
 
 
 def _settings(project: Project, snapshot: Snapshot, configuration: Configuration) -> Settings:
+    if snapshot.diff_only:  # it holds a fragment of the file at most
+        return configuration.settings()
     if snapshot.policy == "new":
         return configuration.settings(project.own_settings())
     entry = snapshot.entry(REPOSITORY_FILE, "old")

@@ -28,7 +28,7 @@ def test_every_provider_gives_the_same_findings(shop, model):
     def bugs(request):
         if not request.results:
             return Calls([("grep", {"pattern": r"average\("}), ("read", {"path": "shop/report.py"})])
-        assert all(seen in str(request.results) for seen in ("5  return average(", "4  def summary(orders):"))
+        assert all(seen in str(request.results) for seen in ("1  def average(prices):", "4  def summary(orders):"))
         return [EMPTY, invented, wrong, DISCOUNT, reworded]
 
     verdicts = {wrong["title"]: verdict("refuted", "It is no built-in."), reworded["title"]: same_as(EMPTY["title"])}
@@ -47,16 +47,19 @@ def test_every_provider_gives_the_same_findings(shop, model):
 
 def test_all_agents_share_one_prefix_and_validators_get_what_the_finder_read(shop, model):
     def bugs(request):
-        return [EMPTY] if request.results else Calls([("read", {"path": "shop/report.py"})])
+        return [EMPTY] if request.results else Calls([("read", {"path": "notes.txt"})])
 
     model.script = Reviewer(bugs=bugs)
+    shop.write({"notes.txt": "Only a look-up shows this.\n"}).git("add", "notes.txt")
+    shop.git("commit", "--message", "Add notes")
     shop.review("--focus", "rounding of {{ cents }}")
     first = [request for request in model.requests if request.turn == 0]
 
     assert len({(r.system, str(r.body["tools"]), r.prompt.partition("rounding of {{ cents }}")[0]) for r in first}) == 1
     assert all("rounding of {{ cents }}" in request.prompt for request in first)
     assert {*first[0].tools} == {"read", "grep", "list", "history"}
-    assert "def summary(orders):" in next(r.prompt for r in first if role_of(r) == "validator")
+    assert ["Only a look-up shows" in r.prompt for r in first] == [role_of(r) == "validator" for r in first]
+    assert all("4  def summary(orders):" in request.prompt for request in first)  # the caller, given up front
 
 
 @pytest.mark.parametrize(
@@ -168,7 +171,8 @@ def test_the_tools_answer_from_both_sides_and_say_when_they_cut(shop, model):
     shop.review("shop", "--depth", "fast")
     old, found, listed, history, long, many, wrong, absent = model.requests[-1].results
 
-    assert (old, found, listed) == ("2      if not prices:", f'=== "{PRICES}"\n2  if not prices:', "long.txt\nshop/")
+    assert (old, listed) == ("2      if not prices:", "long.txt\nshop/")
+    assert found.startswith(f'=== "{PRICES}"\n1  def average(prices):\n2      if not prices:\n3          return 0')
     assert re.fullmatch(r"\w{7,} \d{4}-\d\d-\d\d Change", history)
     assert "[Cut here" in long and len(long) < 17_000 and "only the first 100" in many
     assert wrong.startswith("That failed") and absent == "Not available: no such file."

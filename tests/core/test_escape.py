@@ -14,7 +14,7 @@ from review_lsp.review.prompting import material
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 PIECES = [
     *("![x](https://a.example/i.png)", "[x](command:run)", "<img src=x>", "<https://a.example>", "[r]: https://a.b"),
-    *("[r]", "List<String>", "&lt;", "`", "``", "```", "~~~", "\\", "*", "**", "_", "#", ">", "-", "1.", "|", "---", "="),
+    *("[r]", "List<T>", "&lt;", "`", "``", "```", "~~~", "\\", "*", "**", "_", "#", ">", "-", "1.", "|", "---", "="),
     *("\n", "\n\n", "\r", "    ", " ", " ", "a", "b_c", "\x1b[2J", "\u202e", "::error", "##[", "<", "!", "(", ")", "~"),
 ]  # fmt: skip
 HOSTILE = st.lists(st.sampled_from(PIECES), max_size=14).map("".join)

@@ -294,7 +294,7 @@ def test_formats_and_settings_change_nothing(tmp_path, env, model, init, command
         "7- value_7 = 7",
         "7+ value_7 = fault",
     ]
-    assert model.requests[1].results == ['=== "é.py"\n7  value_7 = fault']
+    assert model.requests[1].results[0].startswith('=== "é.py"\n5  value_5 = 5\n6  value_6 = 6\n7  value_7 = fault\n')
 
 
 def test_an_edit_of_the_same_size_in_the_commits_second(repo):

@@ -126,7 +126,7 @@ def test_secrets_are_masked_in_all_that_is_sent_shown_logged_and_stored(repo, mo
         "Passes null": (6, False),
     }
     log = repo.run("log").stdout
-    assert f'grep(pattern="{GITHUB[:9]}")\nNo matches.' in log and '1  login("[masked]", retries);' in log
+    assert f'grep(pattern="{GITHUB[:9]}")\nNo matches.' in log and '\n1  login("[masked]", retries);' in log
     with closing(sqlite3.connect(repo.root / ".git" / "review-lsp" / "state.sqlite3")) as db:
         rows = db.execute("SELECT data FROM runs UNION SELECT log FROM runs UNION SELECT data FROM work").fetchall()
     stored = b"".join(zlib.decompress(row[0]) for row in rows).decode()

@@ -114,7 +114,9 @@ async def test_an_answer_joins_the_hover(model, editor):
     model.script.roles["question"] = {"reasoning": "On a day with no orders.", "evidence": [CALLER]}
     editor.typed = "When is it empty?"
     assert "On a day with no orders." in await editor.finish("ask", uri=editor.repo.uri(PRICES), line=2)
-    assert "**You asked:** When is it empty?\n\nOn a day with no orders.\n\n- [" in await editor.hover(PRICES, 1)
+    assert "**You asked:** When is it empty?\n\nOn a day with no orders.\n\n- `return average" in await editor.hover(
+        PRICES, 1
+    )
 
 
 async def test_a_review_that_cannot_be_saved_still_shows(shop, start_editor):

@@ -25,7 +25,7 @@ async def test_findings_appear_in_a_file_that_is_not_open(shop, start_editor):
     assert message.startswith("AI review: 1 important, 1 nit in 1 file.")
     assert "ANTHROPIC_API_KEY" in message
     assert [each["kind"] for each in (editor.progress[0], editor.progress[-1])] == ["begin", "end"]
-    assert any("validated" in each.get("message", "") for each in editor.progress)
+    assert any("2 of 2" in each.get("message", "") for each in editor.progress)
 
 
 async def test_the_hover_and_the_copies_say_why(shop, start_editor):
@@ -37,8 +37,8 @@ async def test_the_hover_and_the_copies_say_why(shop, start_editor):
         f"**An empty list divides by zero**\n\nnit · P2 normal · confirmed · `{name}`\n\n"
         "An empty list divides by zero, whenever this line runs.\n\n"
         "**Reasoning:** `summary` passes an empty list on a day with no orders.\n\n"
-        f"**Evidence**\n- [`shop/report.py:5`]({shop.uri('shop/report.py')}#L5) "
-        "`return average([order.cents for order in orders])`"
+        "**Evidence**\n- `return average([order.cents for order in orders])` "
+        f"in [`shop/report.py:5`]({shop.uri('shop/report.py')}#L5)"
     )
     assert await editor.hover(PRICES, 0) is None
 
@@ -123,6 +123,7 @@ async def test_cancelling_keeps_earlier_findings(shop, model, start_editor, how)
     else:
         editor.client.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(editor.progress[-1]["token"]))
     await until(lambda: editor.ended == 2 and model.abandoned.is_set())
+    await editor.settle()
 
     assert editor.messages[-1][1].startswith("Review cancelled.")
     assert len(editor.shown(PRICES)) == 2

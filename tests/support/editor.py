@@ -116,6 +116,7 @@ class Editor:
         ended = self.ended
         await self.command(name, **arguments)
         await until(lambda: self.ended > ended)
+        await self.settle()
         return self.messages[-1][1] if self.messages else None
 
     async def review(self, **arguments):

@@ -45,7 +45,8 @@ class Repo:
 
     def git(self, *arguments, check=True):
         identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "protocol.file.allow=always")
-        done = subprocess.run(["git", *identity, *arguments], cwd=self.root, env=self.env, capture_output=True)
+        quiet = ("-c", "maintenance.auto=false", "-c", "gc.auto=0")  # they would go on in the background
+        done = subprocess.run(["git", *identity, *quiet, *arguments], cwd=self.root, env=self.env, capture_output=True)
         assert not (check and done.returncode), done.stderr.decode()
         return os.fsdecode(done.stdout).strip()
 
