@@ -1,6 +1,8 @@
 """Typed, layered settings."""
 
 import difflib
+import json
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -8,8 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from platformdirs import user_config_path
-from pydantic import BeforeValidator, Field, ValidationError
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict, SettingsError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from review_lsp.core.errors import UsageError
 
@@ -32,10 +33,8 @@ Listed = BeforeValidator(_listed)
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class Settings(BaseSettings):
-    model_config = SettingsConfigDict(
-        env_prefix="REVIEW_LSP_", env_ignore_empty=True, extra="forbid", frozen=True, defer_build=True
-    )
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     provider: ProviderName | None = None
     model: str | None = None
@@ -52,14 +51,14 @@ class Settings(BaseSettings):
     price_output: Dollars | None = None
 
     depth: Depth = "standard"
-    lenses: Annotated[tuple[Lens, ...], NoDecode, Listed, Field(min_length=1)] = (
+    lenses: Annotated[tuple[Lens, ...], Listed, Field(min_length=1)] = (
         "bugs",
         "security",
         "quality",
         "guidelines",
     )
-    checks: Annotated[tuple[Check, ...], NoDecode, Listed] = ("secrets", "conflicts", "python")
-    skip: Annotated[tuple[str, ...], NoDecode, Listed] = ()
+    checks: Annotated[tuple[Check, ...], Listed] = ("secrets", "conflicts", "python")
+    skip: Annotated[tuple[str, ...], Listed] = ()
     base: str | None = None
 
     max_cost: Dollars | None = None
@@ -75,11 +74,6 @@ class Settings(BaseSettings):
     level_p2: Level = "warning"
     level_p3: Level = "information"
     level_pre_existing: Level = "information"
-
-    @classmethod
-    def settings_customise_sources(cls, settings_cls: Any, init_settings: Any, *_: Any, **__: Any) -> Any:
-        # `Configuration` orders the layers itself, so that it can say where each value came from.
-        return (init_settings,)
 
 
 @dataclass(frozen=True)
@@ -98,11 +92,7 @@ class Configuration:
     @classmethod
     def load(cls, *overrides: Layer) -> "Configuration":
         user = [_file_layer(path) for path in (_remembered_file(), user_file()) if path.is_file()]
-        try:
-            variables = Layer("REVIEW_LSP_* variables", EnvSettingsSource(Settings)())
-        except SettingsError:
-            raise UsageError('REVIEW_LSP_HEADERS must be a JSON object, such as {"X-Team": "a"}.') from None
-        return cls(tuple(user), tuple(_checked(layer) for layer in (variables, *overrides)))
+        return cls(tuple(user), tuple(_checked(layer) for layer in (_variables_layer(), *overrides)))
 
     def layers(self, repository_file: bytes | None = None) -> list[Layer]:
         repository = [_repository_layer(repository_file)] if repository_file else []
@@ -129,6 +119,15 @@ def remember_provider(name: str) -> None:
 
 def _remembered_file() -> Path:
     return user_file().with_name("remembered.toml")
+
+
+def _variables_layer() -> Layer:
+    values: dict[str, Any] = {key: os.environ.get(f"REVIEW_LSP_{key.upper()}") for key in Settings.model_fields}
+    try:
+        values["headers"] = values["headers"] and json.loads(values["headers"])
+    except ValueError:
+        raise UsageError('REVIEW_LSP_HEADERS must be a JSON object, such as {"X-Team": "a"}.') from None
+    return Layer("REVIEW_LSP_* variables", values)
 
 
 def _file_layer(path: Path) -> Layer:

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
-
-from pydantic import TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from review_lsp.core.errors import ReviewError
 from review_lsp.core.findings import Answer, Dismissal, Finding, Span
 from review_lsp.core.locate import Version
 from review_lsp.core.log import Entry
 from review_lsp.core.runs import Run, Scope
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
 
 T = TypeVar("T")
 
@@ -50,17 +51,25 @@ class NewerStoreError(ReviewError):
 
 
 @cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
+def _adapter(kind: Any) -> "TypeAdapter[Any]":
+    from pydantic import TypeAdapter  # an editor with nothing stored does without it
+
     return TypeAdapter(kind)
 
 
 def _dump(value: object, kind: Any = None) -> bytes:
     kind = kind or type(value)
-    return zlib.compress(_adapter(kind).dump_json(value), 1)
+    try:
+        return zlib.compress(_adapter(kind).dump_json(value), 1)
+    except ValueError:
+        raise StoreError("It holds text that is not Unicode.") from None
 
 
 def _load(kind: type[T], data: bytes) -> T:
-    value: T = _adapter(kind).validate_json(zlib.decompress(data))  # type: ignore[arg-type]
+    try:
+        value: T = _adapter(kind).validate_json(zlib.decompress(data))  # type: ignore[arg-type]
+    except (ValueError, TypeError, zlib.error) as error:
+        raise sqlite3.DatabaseError("a row is damaged") from error
     return value
 
 
@@ -244,7 +253,9 @@ class Store:
                 db.execute("COMMIT")
         except (sqlite3.OperationalError, OSError) as error:
             raise StoreError(f"Cannot use {self.path}: {getattr(error, 'strerror', None) or error}.") from None
-        except (sqlite3.DatabaseError, ValidationError, zlib.error):
+        except sqlite3.DatabaseError as error:
+            if type(error) is not sqlite3.DatabaseError:  # its subclasses blame the query, not the file
+                raise
             self._set_aside(inode)
 
     def _set_aside(self, inode: int) -> None:

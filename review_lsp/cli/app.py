@@ -93,7 +93,7 @@ def _options(
 @app.command()
 def serve(stdio: Annotated[bool, Option("--stdio", help="Accepted, as editors pass it.")] = False) -> None:
     """Run the language server on stdio."""
-    from review_lsp.lsp.server import serve
+    from review_lsp.lsp.stdio import serve
 
     serve()
 

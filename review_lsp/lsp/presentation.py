@@ -1,6 +1,7 @@
 """Findings as diagnostics, hovers, code actions and the status that our plugins draw."""
 
 from dataclasses import asdict, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -37,10 +38,11 @@ class Presenter:
 
     def file_uri(self, file: str) -> str:
         document = self._buffers.get(file)
-        return document.uri if document else Path(self._root.spelled, file).as_uri()
+        return document.uri if document else _uri(self._root.spelled, file)
 
     def range_of(self, at: Placed) -> types.Range:
-        return types.Range(self._position(at, at.line, at.column), self._position(at, at.end_line, at.end_column))
+        start, end = self._position(at, at.line, at.column), self._position(at, at.end_line, at.end_column)
+        return types.Range(types.Position(**start), types.Position(**end))
 
     def diagnostic(self, at: Placed, settings: "Settings") -> types.Diagnostic:
         finding = at.finding
@@ -149,7 +151,10 @@ class Presenter:
         return {
             "id": finding.id,
             "uri": self.uri(at),
-            "range": self.range_of(at),
+            "range": {
+                "start": self._position(at, at.line, at.column),
+                "end": self._position(at, at.end_line, at.end_column),
+            },
             "file": one_line(at.file),
             "line": at.line,
             "severity": finding.severity,
@@ -161,18 +166,23 @@ class Presenter:
         }
 
     def _link(self, file: str) -> str:
-        return Path(self._root.spelled, file).as_uri()  # ours, as an editor's own may hold a ")"
+        return _uri(self._root.spelled, file)  # ours, as an editor's own may hold a ")"
 
-    def _position(self, at: Placed, line: int, column: int) -> types.Position:
+    def _position(self, at: Placed, line: int, column: int) -> dict[str, int]:
         text, document = at.lines[line - 1] if at.lines else "", self.document(at)
         if line == 1 and document and document.rows[0].startswith("\ufeff"):
             text, column = "\ufeff" + text, column + 1
-        return types.Position(line - 1, to_units(text, column, self._client.encoding))
+        return {"line": line - 1, "character": to_units(text, column, self._client.encoding)}
 
     def _action(
         self, title: str, name: str, diagnostics: list[types.Diagnostic] | None, **given: object
     ) -> types.CodeAction:
         return command_action(title, types.CodeActionKind.QuickFix, name, diagnostics, uri=self._root.uri, **given)
+
+
+@lru_cache(maxsize=2_000)
+def _uri(root: Path, file: str) -> str:
+    return (root / file).as_uri()
 
 
 def told_report(root: Root, report: Report) -> Report:

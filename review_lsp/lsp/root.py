@@ -136,15 +136,21 @@ class Root:
             self.placed = {}
             self._place(None)
 
-    async def add(self, found: Found) -> str:
-        """A finding of the running review. Returns its file."""
+    async def add(self, found: Found) -> set[str]:
+        """A finding of the running review. Returns the files whose findings have changed."""
         async with self._loading:
             self.board.tracker.versions |= {version.name: version for version in found.versions}
             await self._read_changed({span.file for span in found.finding.spans} - self._disk.keys())
-            await asyncio.to_thread(self._write_copies, self.board, [found.finding])
-            self.board.findings[found.finding.id] = found.finding
-            self._place(None)
-            return self.board.tracker.file_of(found.finding.span)
+            if any(version.text is not None for version in found.versions):
+                await asyncio.to_thread(self._write_copies, self.board, [found.finding])
+            name, earlier = found.finding.id, self.board.findings.get(found.finding.id)
+            self.board.findings[name] = found.finding
+            files = {self.board.tracker.file_of(each.span) for each in (found.finding, earlier) if each}
+            for file in files:
+                self.placed[file] = [at for at in self.placed.get(file, ()) if at.finding.id != name]
+            if at := self.board.place(found.finding):
+                self.placed[self.board.tracker.file_of(found.finding.span)].append(at)
+            return files
 
     async def store_has_changed(self) -> bool:
         return await asyncio.to_thread(_stamp, self.project.store.path) != self._store_stamp

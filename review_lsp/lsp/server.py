@@ -1,10 +1,7 @@
-"""The server factory, and its life on stdio."""
+"""The server factory."""
 
 import asyncio
-import os
-import signal
-import sys
-from typing import Any, BinaryIO, NoReturn
+from typing import Any
 
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
@@ -17,9 +14,6 @@ from review_lsp.lsp.commands import COMMANDS
 from review_lsp.lsp.documents import path_of
 from review_lsp.lsp.presentation import RUN_KIND, Presenter, run_actions
 from review_lsp.lsp.session import Session
-
-# A review's thread gives way to a hover this often.
-_SWITCH_SECONDS = 0.0005
 
 
 class Server(LanguageServer):
@@ -133,33 +127,3 @@ def _answer_requests(server: Server) -> None:
 
 def _name(kind: object) -> str:
     return str(getattr(kind, "value", kind))
-
-
-def serve() -> NoReturn:
-    reader, writer = _private_stdio()
-    server = create_server()
-    sys.setswitchinterval(_SWITCH_SECONDS)
-
-    def end(*_: object) -> NoReturn:
-        if hasattr(server, "session"):
-            server.session.stop()
-        # The thread that reads stdin cannot be woken, so an orderly exit would wait for it.
-        os._exit(0 if server.protocol._shutdown else 1)
-
-    for name in ("SIGTERM", "SIGINT", "SIGHUP"):
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), end)
-    try:
-        server.start_io(reader, writer)
-    finally:
-        end()
-
-
-def _private_stdio() -> tuple[BinaryIO, BinaryIO]:
-    """Take the protocol's pipes for ourselves, so that no child and no stray print can touch them."""
-    reader, writer = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    nothing = os.open(os.devnull, os.O_RDONLY)
-    os.dup2(nothing, 0)
-    os.close(nothing)
-    os.dup2(2, 1)
-    return reader, writer

@@ -49,7 +49,7 @@ class Session:
 
     @property
     def settings(self) -> "Settings":
-        assert self._settings, "read before any root is made"
+        assert self._settings, "read before any finding is shown"
         return self._settings
 
     def overrides(self, **flags: object) -> "tuple[Layer, ...]":
@@ -96,7 +96,12 @@ class Session:
                 root.board.show_uncertain = self.settings.show_uncertain
                 self.publish(root)
 
-    async def _read_settings(self) -> None:
+    async def need_settings(self, quietly: bool = False) -> None:
+        """They are read when there is first something to show, since pydantic is a fifth of our memory."""
+        if self._settings is None:
+            await self._read_settings(quietly)
+
+    async def _read_settings(self, quietly: bool = False) -> None:
         """A wrong setting is told, and the last good ones go on showing the findings."""
 
         def read() -> "tuple[Settings, ReviewError | None]":
@@ -108,7 +113,7 @@ class Session:
                 return self._settings or Settings(), error
 
         self._settings, error = await asyncio.to_thread(read)
-        if error:
+        if error and not quietly:
             self.report(error)
 
     def roots_at(self, path: Path) -> list[Root]:
@@ -155,11 +160,10 @@ class Session:
             return self.roots[project.root]
 
     async def adopt(self, root: Root) -> None:
-        if self._settings is None:
-            await self._read_settings()
         self.roots[root.project.root] = root
         try:
-            await self.reload(root)
+            if await root.store_has_changed():
+                await self.reload(root)
         except ReviewError as error:
             self.report(error)
         last = root.board.run
@@ -178,6 +182,7 @@ class Session:
             await asyncio.to_thread(root.checkout.close)
 
     async def reload(self, root: Root) -> None:
+        await self.need_settings()
         await root.load(self.settings, root.unsaved)
         for notice in root.project.store.take_notices():
             self.client.warn(notice)
@@ -254,7 +259,9 @@ class Session:
             params = types.PublishDiagnosticsParams(uri, listed, versions.get(uri))
             self.client.server.text_document_publish_diagnostics(params)
         if root.project.root not in self._status_due:
-            later = asyncio.get_running_loop().call_later(_STATUS_DELAY, self.send_status, root)
+            # A long list takes milliseconds to send, so it is sent less often.
+            delay = _STATUS_DELAY * (1 + len(root.board.findings) / 25)
+            later = asyncio.get_running_loop().call_later(delay, self.send_status, root)
             self._status_due[root.project.root] = later
 
     def send_status(self, root: Root) -> None:

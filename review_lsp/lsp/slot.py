@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_FRAME_SECONDS = 0.1
+
 
 def cancel(root: Root) -> None:
     if root.stage is not None:
@@ -31,15 +33,11 @@ class Slot:
         self.session, self.root = session, root
         self.progress = Progress(session.client, None)
         self.last_words: list[tuple[str, types.MessageType]] = []
+        self._done = asyncio.Event()
 
     def tell(self, text: str, kind: types.MessageType = types.MessageType.Info) -> None:
         """Shown once the work has ended."""
         self.last_words.append((text, kind))
-
-    def show(self, stage: str) -> None:
-        self.root.stage = stage
-        self.progress.report(stage)
-        self.session.publish(self.root, ())
 
     async def perform(self, work: Callable[[Emit, Choose], Awaitable[T]]) -> T:
         if self.root.stopping:
@@ -65,20 +63,38 @@ class Slot:
             raise
         finally:
             events.put_nowait(None)
+            self._done.set()
             await drawing
             self.session.workers.discard(worker)
             self.root.worker = None
 
     async def _draw(self, events: "asyncio.Queue[Event | None]") -> None:
-        while event := await events.get():
-            match event:
-                case Stage(text):
-                    self.show(text)
-                case Activity():
-                    self.session.client.log(self.root.uri, str(event))
-                case Found():
-                    self.session.publish(self.root, [await self.root.add(event)])
-                    await asyncio.sleep(0)  # a burst of findings must not starve a hover
+        """What comes close together is drawn once."""
+        ended = False
+        while not ended:
+            batch, stage, files = [await events.get()], None, set[str]()
+            while not events.empty():
+                batch.append(events.get_nowait())
+            for event in batch:
+                match event:
+                    case Stage(text):
+                        stage = text
+                    case Activity():
+                        self.session.client.log(self.root.uri, str(event))
+                    case Found():
+                        files |= await self.root.add(event)
+                    case None:
+                        ended = True
+                await asyncio.sleep(0)  # a hover may be waiting
+            if stage:
+                self.root.stage = stage
+                self.progress.report(stage)
+            for file in files:
+                self.session.publish(self.root, [file])
+                await asyncio.sleep(0)
+            self.session.publish(self.root, ())
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self._done.wait(), _FRAME_SECONDS)
 
 
 @contextlib.asynccontextmanager
@@ -89,6 +105,7 @@ async def take_slot(session: Session, root: Root, title: str) -> AsyncIterator[S
     session.send_status(root)
     try:
         slot.progress = await session.client.begin_progress(title, lambda: cancel(root))
+        await session.need_settings(quietly=True)  # the work itself fails on a wrong one
         yield slot
     finally:
         root.stage = None

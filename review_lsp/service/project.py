@@ -6,8 +6,8 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from review_lsp.config import REPOSITORY_FILE, Settings
 from review_lsp.core.board import Board
 from review_lsp.core.errors import UsageError
 from review_lsp.core.findings import Dismissal, Finding
@@ -20,6 +20,9 @@ from review_lsp.git.objects import MOST_FILE_BYTES
 from review_lsp.git.repository import Repository
 from review_lsp.store import Shown, Store, StoreError
 from review_lsp.system.scratch import sweep_scratch
+
+if TYPE_CHECKING:
+    from review_lsp.config import Settings
 
 Read = Callable[[str], Lines | None]
 
@@ -92,10 +95,12 @@ class Project:
         return None if text is None else split_lines(text)
 
     def own_settings(self) -> bytes | None:
+        from review_lsp.config import REPOSITORY_FILE
+
         path = self.root / REPOSITORY_FILE
         return path.read_bytes() if path.is_file() and not path.is_symlink() else None
 
-    def board(self, settings: Settings, latest: Result | None = None, read: Read | None = None) -> Board:
+    def board(self, settings: "Settings", latest: Result | None = None, read: Read | None = None) -> Board:
         """`read` gives a file's present lines, where they may differ from those on disk."""
         try:
             shown = self.store.shown(self.request)

@@ -25,7 +25,7 @@ async def test_findings_appear_in_a_file_that_is_not_open(shop, start_editor):
     assert message.startswith("AI review: 1 important, 1 nit in 1 file.")
     assert "ANTHROPIC_API_KEY" in message
     assert [each["kind"] for each in (editor.progress[0], editor.progress[-1])] == ["begin", "end"]
-    assert any("2 of 2" in each.get("message", "") for each in editor.progress)
+    assert any("agents at work" in each.get("message", "") for each in editor.progress)
 
 
 async def test_the_hover_and_the_copies_say_why(shop, start_editor):
