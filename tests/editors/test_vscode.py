@@ -303,8 +303,8 @@ def test_a_models_text_loads_no_image_and_makes_no_link(desk, window):
     url = desk.model.url.replace("http:", "https:")
     hostile = f'![a]({url}/a.png) <img src="{url}/b.png"> [run](command:aiReview.clear) $(bug) List<String>'
     title = "[run](command:aiReview.clear) $(bug) <b>bold</b>"
-    desk.repo.write({"page.js": "render(input);\n"})
-    told = finding("page.js", 1, "render(input);", title, description=hostile)
+    desk.repo.write({"page.py": "print(input())\n"})
+    told = finding("page.py", 1, "print(input())", title, description=hostile)
     desk.model.script = Reviewer(told, validator=verdict(reasoning=hostile), question=verdict(reasoning=hostile))
     requested = []
     window.page.on("request", lambda request: requested.append(request.url))
@@ -379,7 +379,7 @@ def test_an_untrusted_workspace_runs_nothing_and_then_serves_each_folder(desk):
     (desk.folder / "a-link-to-another-repository").symlink_to(other.root)
     workspace = desk.folder / "both.code-workspace"
     workspace.write_text(json.dumps({"folders": [{"path": "shop/shop"}, {"path": "a-link-to-another-repository"}]}))
-    servers = desk.servers()
+    servers = until(desk.servers)
     window = desk.vscode.open(workspace)
     with window.page:
         window.command("Run AI review")

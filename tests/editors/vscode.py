@@ -25,6 +25,10 @@ _QUIET = {
     "editor.minimap.enabled": False,
     "extensions.ignoreRecommendations": True,
     "files.autoSave": "off",
+    # VS Code's own extensions must not go online either.
+    "telemetry.telemetryLevel": "off",
+    "json.schemaDownload.enable": False,
+    "npm.fetchOnlinePackageInfo": False,
     "remote.autoForwardPorts": False,
     "workbench.editor.useModal": "off",
     "git.openRepositoryInParentFolders": "never",
@@ -94,10 +98,18 @@ class CodeServer:
         self._stack.close()
 
     def open(self, path):
-        page = self.browser.new_page()
-        page.goto(f"{self._url}?{'workspace' if path.suffix == '.code-workspace' else 'folder'}={path}")
-        window = Window(page)
-        expect(window.status).to_be_visible()
+        window = Window(self.browser.new_page())
+
+        def shows_its_folders():
+            # In a browser, VS Code now and then opens a workspace file with none.
+            window.page.goto(f"{self._url}?{'workspace' if path.is_file() else 'folder'}={path}")
+            expect(window.status).to_be_visible()
+            with contextlib.suppress(BrowserTimeoutError):
+                window.sidebar.locator(".explorer-item").first.wait_for(timeout=3000)
+                return True
+            return False
+
+        until(shows_its_folders)
         return window
 
 

@@ -21,7 +21,13 @@ export function activate(context: vscode.ExtensionContext): void {
     createStatusBar(server, reviews),
     registerCommands(context, server, reviews, log),
     context.secrets.onDidChange(() => server.restartWhenIdle()),
-    vscode.workspace.onDidGrantWorkspaceTrust(() => server.start()),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => server.followWorkspace()),
+    vscode.workspace.onDidChangeWorkspaceFolders(() => server.followWorkspace()),
+    vscode.workspace.onDidOpenTextDocument(async ({ uri }) => {
+      if (uri.scheme === "file" && !vscode.workspace.workspaceFolders?.length) {
+        await server.followWorkspace();
+      }
+    }),
     vscode.workspace.onDidChangeConfiguration(async (event) => {
       if (event.affectsConfiguration(`${SECTION}.serverPath`)) {
         server.restartWhenIdle();
@@ -32,8 +38,7 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
   );
   active = server;
-  // At once, so that stored findings and those from the command line appear unasked.
-  void server.start();
+  void server.followWorkspace();
 }
 
 export function deactivate(): Promise<void> | undefined {

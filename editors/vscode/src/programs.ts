@@ -30,14 +30,18 @@ function workTreeAround(file: string): string | undefined {
   return path.dirname(file) === file ? undefined : workTreeAround(path.dirname(file));
 }
 
-/** The open folders, or else those of the open files, with the repositories around them. */
-function workspaceRoots(): string[] {
+/** The workspace's folders, or else those of the open files. */
+export function openFolders(): string[] {
   const { workspaceFolders, textDocuments } = vscode.workspace;
-  const folders = workspaceFolders?.length
+  return workspaceFolders?.length
     ? workspaceFolders.map((folder) => folder.uri.fsPath)
     : textDocuments.filter(({ uri }) => uri.scheme === "file").map(({ uri }) => path.dirname(uri.fsPath));
+}
+
+/** The open folders, with the repositories around them. */
+function workspaceRoots(): string[] {
   return (
-    folders
+    openFolders()
       .flatMap((folder) => [folder, real(folder)])
       .flatMap((folder) => [folder, workTreeAround(folder) ?? folder])
       // The home folder holds the user's own programs, even when it is open or kept in git.
@@ -63,6 +67,11 @@ export function safeEnvironment(): NodeJS.ProcessEnv {
       return kept ? [[name, kept]] : [];
     }),
   );
+}
+
+/** Those that `safeEnvironment` keeps. */
+export function searchedFolders(): string[] {
+  return Object.entries(process.env).flatMap(([name, value]) => (SEARCH_PATHS.test(name) ? safeEntries(value) : []));
 }
 
 export function isExecutable(file: string): boolean {

@@ -11,13 +11,21 @@ import {
 } from "vscode-languageclient/node";
 import { Installation } from "./installation";
 import { storedKeys } from "./keys";
-import { findNamed, findOnPath, privateFolder, safeEnvironment } from "./programs";
+import {
+  findNamed,
+  findOnPath,
+  isInWorkspace,
+  openFolders,
+  privateFolder,
+  safeEnvironment,
+  searchedFolders,
+} from "./programs";
 import { PROTOCOL } from "./protocol";
 import type { Reviews } from "./reviews";
 import { chosen, SECTION, serverSettings } from "./settings";
 import { type Buttons, causeOf, SHOW_LOG, tell } from "./text";
 
-export type ServerState = "untrusted" | "missing" | "installing" | "starting" | "ready" | "failed";
+export type ServerState = "idle" | "untrusted" | "missing" | "installing" | "starting" | "ready" | "failed";
 
 const START_MILLISECONDS = 60_000;
 // The server takes up to three seconds to stop its agents, and then removes its checkouts.
@@ -39,7 +47,7 @@ class Client extends LanguageClient {
 }
 
 export class Server {
-  state: ServerState = "starting";
+  state: ServerState = "idle";
   /** Why it is in the state `failed`. */
   problem = "";
   private readonly changed = new vscode.EventEmitter<void>();
@@ -49,6 +57,8 @@ export class Server {
   private queue: Promise<unknown> = Promise.resolve();
   private restartIsDue = false;
   private crashes = 0;
+  /** The executable, and the folders that it takes code from. */
+  private launched: string[] = [];
 
   constructor(
     private readonly context: vscode.ExtensionContext,
@@ -74,8 +84,25 @@ export class Server {
     return ((await this.client?.sendRequest(ExecuteCommandRequest.type, params)) ?? undefined) as T | undefined;
   }
 
-  /** Quietly: someone who has asked for nothing is not interrupted. */
-  start(): Promise<void> {
+  /**
+   * Starts the server once something is open, so that stored findings appear, but interrupts nobody. Restarts one
+   * whose executable or search paths have since become part of the workspace.
+   */
+  followWorkspace(): Promise<void> {
+    return this.inTurn(async () => {
+      if (this.client) {
+        if (this.launched.some(isInWorkspace)) {
+          this.restartWhenIdle();
+        }
+      } else if (vscode.workspace.isTrusted && !openFolders().length) {
+        this.enter("idle");
+      } else if (this.state !== "failed") {
+        await this.launch();
+      }
+    });
+  }
+
+  private start(): Promise<void> {
     return this.inTurn(() => this.launch());
   }
 
@@ -179,6 +206,7 @@ export class Server {
   private async connect(command: string): Promise<Client> {
     this.log.info(`Starting ${command}`);
     const env = { ...safeEnvironment(), ...(await storedKeys(this.context.secrets)) };
+    this.launched = [command, ...searchedFolders()];
     let giveUp: () => void;
     const failure = new Promise<never>((_, reject) => {
       giveUp = () => reject(new Error("No answer."));
