@@ -60,6 +60,8 @@ class Faults:
         elif status in (401, 403) or code == "authentication_failed":
             fault, cause = Fault.AUTH, f"The service refused {self._credential}"
             remedy = "Check that it is valid and may use this model."
+            if self._credential.startswith("no key"):
+                cause, remedy = "The service wants a key", "Set your vendor's key variable, or `api_key_command`."
         elif status != 429 and (status == 413 or _OVERFLOW.search(text)):
             fault, cause = Fault.OVERFLOW, f"The request is too large for {model}"
             remedy = "Set `context_tokens` to the model's real context size."

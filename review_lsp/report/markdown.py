@@ -77,11 +77,12 @@ def fix_diff(at: Placed) -> list[str]:
 
 def _support(at: Placed, board: Board, link: Link | None) -> list[str]:
     finding = at.finding
-    parts = [_labelled("Reasoning", finding.reasoning)] if finding.reasoning else []
+    # The fix comes first, since VS Code shows only the top of a hover.
+    parts = [f"**Suggested fix**\n{block(fix_diff(at), 'diff')}"] if at.fix is not None else []
+    if finding.reasoning:
+        parts.append(_labelled("Reasoning", finding.reasoning))
     if finding.evidence:
         parts.append(f"**Evidence**\n{_evidence(finding.evidence, board, link)}")
-    if at.fix is not None:
-        parts.append(f"**Suggested fix**\n{block(fix_diff(at), 'diff')}")
     for answer in board.answers.get(finding.id, ()):
         parts += [
             _labelled("You asked", answer.question),

@@ -36,7 +36,10 @@ def finder_brief(agent: Agent, shard: Shard, ledger: Ledger, alone: bool) -> str
 
 
 def validator_brief(agent: Agent, claim: Claim, view: View, dismissals: Mapping[str, Dismissal]) -> str:
-    rivals = (f"{_known(rival, dismissals, '')}\n  {shorten(rival.description, 300)}" for rival in claim.rivals[:10])
+    rivals = (
+        f"{_known(rival, dismissals, f'line {rival.span.line}')}\n  {shorten(rival.description, 300)}"
+        for rival in claim.rivals[:10]
+    )
     return render(
         agent.prompt,
         budget=agent.budget,

@@ -16,6 +16,7 @@ from review_lsp.review.anchor import occurrence
 from review_lsp.review.material import Material
 
 _MOST_DORMANT = 100
+_MOST_NEIGHBOURS = 4
 _MOST_STALE_LINES = 15
 
 
@@ -102,7 +103,9 @@ class Ledger:
         same = next((r for r in rivals if _plain(r.title) == _plain(finding.title) or r.id == same_as), None)
         if same is None:
             name = self._new_id(finding.span, nth)
-            claim = self._claims[name] = Claim(replace(finding, id=name), rivals)
+            claim = self._claims[name] = Claim(
+                replace(finding, id=name), rivals + self._from_other_finders(finding, rivals)
+            )
             return claim
         name = self._aliases.get(same.id, same.id)
         if name in self.dismissals:
@@ -206,6 +209,17 @@ class Ledger:
             if matches and finding.id not in self._claims:
                 rivals[finding.id] = finding
         return sorted(rivals.values(), key=lambda rival: rival.id not in self.dismissals)
+
+    def _from_other_finders(self, finding: Finding, rivals: list[Finding]) -> list[Finding]:
+        """Two finders often see one fault from different lines of its file. One finder lists it once."""
+        file = finding.span.file
+        dismissed = (f for f in self._by_file[file] if f.id in self.dismissals)
+        others = [
+            *(claim.finding for claim in self._claims.values() if claim.finding.span.file == file),
+            *(each for each in dismissed if self._tracker.locate(each.span).state is State.CURRENT),
+        ]
+        others = [other for other in others if other.source not in (finding.source, CHECKS) and other not in rivals]
+        return sorted(others, key=lambda other: abs(other.span.line - finding.span.line))[:_MOST_NEIGHBOURS]
 
     def _new_id(self, span: Span, nth: int | None) -> str:
         nth = occurrence(self._view.text_or_empty(span.file), span) if nth is None else nth

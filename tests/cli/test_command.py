@@ -30,8 +30,13 @@ def test_json_has_the_documented_fields(shop):
     assert {
         key: first[key] for key in ("file", "line", "end_line", "severity", "priority", "verification", "stale")
     } == {
-        "file": "shop/prices.py", "line": 6, "end_line": 6, "severity": "important", "priority": 1,
-        "verification": "confirmed", "stale": False,
+        "file": "shop/prices.py",
+        "line": 6,
+        "end_line": 6,
+        "severity": "important",
+        "priority": 1,
+        "verification": "confirmed",
+        "stale": False,
     }
     assert first["fix"] == {"line": 6, "end_line": 6, "replacement": DISCOUNT["fix"]}
     assert [(each["file"], each["line"]) for each in data["findings"][1]["evidence"]] == [("shop/report.py", 5)]

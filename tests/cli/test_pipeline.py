@@ -112,6 +112,18 @@ def test_two_faults_on_a_line_a_broken_caller_and_an_older_bug_all_show(shop, mo
     ]
 
 
+def test_one_fault_that_two_finders_quote_on_different_lines_is_one_finding(shop, model):
+    elsewhere = finding(PRICES, 5, "def discounted(cents, percent):", "Returns the discount")
+    model.script = Reviewer(DISCOUNT, verdicts={elsewhere["title"]: same_as(DISCOUNT["title"])})
+    shop.review()
+    model.script.roles["security"] = [elsewhere]
+    (found,) = shop.write({PRICES: shop.read(PRICES) + "# End.\n"}).review().data["findings"]
+    assert found["title"] == DISCOUNT["title"]
+
+    shop.run("dismiss", found["id"])
+    assert shop.write({"notes.txt": "1\n"}).review().titles == []
+
+
 def test_one_failed_finder_leaves_the_others_findings_and_names_what_was_missed(shop, model):
     model.script.roles["security"] = Prose("Looks good to me!")
     ran = shop.review()

@@ -48,8 +48,8 @@ async def test_the_hover_and_the_copies_say_why(shop, start_editor):
     assert await editor.perform(actions["Copy finding"]) == (
         "### Charges the discount instead of the price\n\n`shop/prices.py:7` · important · P1 urgent · confirmed\n\n"
         "Charges the discount instead of the price, whenever this line runs.\n\n"
-        "**Reasoning:** Nothing upstream prevents it.\n\n**Suggested fix**\n"
-        "```diff\n- return cents * percent // 100\n+ return cents * (100 - percent) // 100\n```\n"
+        "**Suggested fix**\n```diff\n- return cents * percent // 100\n+ return cents * (100 - percent) // 100\n```\n\n"
+        "**Reasoning:** Nothing upstream prevents it.\n"
     )
     everything = await editor.perform(actions["Copy all findings"])
     assert everything.index("shop/prices.py:7") < everything.index("shop/prices.py:3")
