@@ -7,6 +7,7 @@ from pathlib import Path
 
 from review_lsp.core.errors import UsageError
 from review_lsp.git.command import Git, GitError, Processes, join_paths, split_fields
+from review_lsp.system.programs import work_tree_above
 
 
 class NoRepositoryError(UsageError):
@@ -24,8 +25,10 @@ class Repository:
     @classmethod
     def containing(cls, path: Path) -> "Repository":
         folder = next(each for each in (path, *path.parents) if each.is_dir())
+        # From below the root, git would take a committed folder that looks like a repository, with its settings.
+        start = None if "GIT_DIR" in os.environ else work_tree_above(folder)
         try:
-            return cls._ask(Git(folder))
+            return cls._ask(Git(start or folder))
         except GitError as error:
             if "not a git repository" in error.reason or "work tree" in error.reason:
                 raise NoRepositoryError(

@@ -20,6 +20,7 @@ from review_lsp.lsp.presentation import Presenter
 from review_lsp.lsp.root import Root
 from review_lsp.lsp.worker import Worker
 from review_lsp.report.wording import cause_of
+from review_lsp.system.programs import work_tree_above
 
 if TYPE_CHECKING:
     from review_lsp.config import Layer, Settings
@@ -131,7 +132,7 @@ class Session:
     async def discover(self, uri: str) -> None:
         """A folder that is no repository is an error only once a review is asked for."""
         path = path_of(uri)
-        if path and not self.files.holds(path) and await asyncio.to_thread(_work_tree_above, path):
+        if path and not self.files.holds(path) and await asyncio.to_thread(work_tree_above, path):
             with contextlib.suppress(UsageError):
                 await self.root_at(uri)
 
@@ -140,10 +141,10 @@ class Session:
         if path is None:
             raise UsageError("This buffer is not a file. Open one in a git repository.")
         async with self.discovering:
-            folder = await asyncio.to_thread(_work_tree_above, path)
+            folder = await asyncio.to_thread(work_tree_above, path)
             # A submodule belongs to the repository that is open around it.
             while folder and folder not in self.roots and self.roots_at(folder) and _is_submodule(folder):
-                folder = _work_tree_above(folder.parent)
+                folder = work_tree_above(folder.parent)
             if folder in self.roots and folder:
                 return self.roots[folder]
 
@@ -281,10 +282,6 @@ class Session:
             if root.checkout:
                 root.checkout.close()
         self.files.close()
-
-
-def _work_tree_above(path: Path) -> Path | None:
-    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)
 
 
 def _is_submodule(folder: Path) -> bool:

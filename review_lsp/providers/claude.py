@@ -1,28 +1,16 @@
 """The `claude` provider: the Claude Agent SDK's runtime, with our tools and none of its own."""
 
 import asyncio
+import importlib
 import logging
 from collections.abc import AsyncGenerator, AsyncIterator
-from typing import Any
-
-from claude_agent_sdk import (
-    AssistantMessage,
-    ClaudeAgentOptions,
-    ClaudeSDKClient,
-    HookMatcher,
-    ResultMessage,
-    StreamEvent,
-    SystemMessage,
-    Transport,
-)
-from mcp.server import Server
-from mcp.types import CallToolResult, ListToolsResult, Tool
+from typing import TYPE_CHECKING
 
 from review_lsp.config import Settings
 from review_lsp.core.tools import Json
 from review_lsp.core.usage import Usage
-from review_lsp.providers.answer import ANSWER, AnswerReader, answer_tool
-from review_lsp.providers.claude_launch import SERVER, prepare_launch
+from review_lsp.providers.answer import ANSWER, AnswerReader
+from review_lsp.providers.claude_launch import PREFIX, prepare_launch
 from review_lsp.providers.faults import LONGEST_WAIT, Faults, is_busy
 from review_lsp.providers.pool import Launch, Pool, Session
 from review_lsp.providers.process import Process
@@ -39,7 +27,9 @@ from review_lsp.providers.protocol import (
     Waiting,
 )
 
-_PREFIX = f"mcp__{SERVER}__"
+if TYPE_CHECKING:
+    from claude_agent_sdk import ClaudeSDKClient, ResultMessage
+
 # An older runtime ignores `verbatim_prompts`, and attaches any file that the diff names after an @.
 _OLDEST = (2, 1, 248)
 
@@ -54,22 +44,19 @@ def create(connection: Connection, settings: Settings, persona: Persona) -> Prov
 
 
 class _Session(Session):
+    _client: "ClaudeSDKClient"
+
     def __init__(self, launch: Launch, model: str, persona: Persona, faults: Faults, stall: float) -> None:
         command = [*launch.command, f"--model={model}"]
         super().__init__(command, Process(command, launch.cwd, launch.variables), faults, stall)
         self._model, self._persona = model, persona
-        # The SDK passes on any of the runtime's hook events, though its types name only some.
-        hooks: Any = {"PostToolBatch": [HookMatcher(hooks=[_hold_after_answer])]}
-        options = ClaudeAgentOptions(
-            mcp_servers={SERVER: {"type": "sdk", "name": SERVER, "instance": self._tool_server()}},
-            hooks=hooks,
-            verbatim_prompts=True,
-        )
-        self._client = ClaudeSDKClient(options, _Transport(self.process))
         self._relay: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
         await self.process.start()
+        # The runtime starts up while the SDK is imported, which takes longer.
+        sdk = await asyncio.to_thread(importlib.import_module, "review_lsp.providers.claude_sdk")
+        self._client = sdk.make_client(self.process, self._persona, self.use_tool)
         try:
             await self._client.connect()
         except Exception as error:
@@ -79,9 +66,12 @@ class _Session(Session):
     async def disconnect(self) -> None:
         if self._relay:
             self._relay.cancel()
-        await self._client.disconnect()
+        if hasattr(self, "_client"):
+            await self._client.disconnect()
 
     async def converse(self, task: Task) -> AsyncGenerator[ProviderEvent, None]:
+        from claude_agent_sdk import AssistantMessage, ResultMessage, StreamEvent, SystemMessage
+
         await self._client.query(_user_message(task))
         reader = AnswerReader(self._persona.streamed)
         reply: _Reply | None = None
@@ -134,7 +124,7 @@ class _Session(Session):
         version = str(init.get("claude_code_version"))
         if tuple(int(part) for part in version.split(".")[:3] if part.isdigit()) < _OLDEST:
             raise self.faults.unusable(f"version {version} is too old")
-        ours = {_PREFIX + name for name in (ANSWER, *(tool.name for tool in self._persona.tools))}
+        ours = {PREFIX + name for name in (ANSWER, *(tool.name for tool in self._persona.tools))}
         if differing := ours ^ set(init.get("tools", ())):
             raise self.faults.unusable(f"its tools are not ours: {', '.join(sorted(differing))}")
 
@@ -151,7 +141,7 @@ class _Session(Session):
             raise self.faults.refusal(self._model, status, code, code, seconds)
         return Waiting(seconds, f"HTTP {status}" if status else code)
 
-    def _failure(self, result: ResultMessage, code: str, retried: bool) -> ProviderError:
+    def _failure(self, result: "ResultMessage", code: str, retried: bool) -> ProviderError:
         detail, status = result.result or "; ".join(result.errors or ()), result.api_error_status
         if not result.is_error or not code:
             return self.faults.died(detail or "it ended its turn without an answer")
@@ -167,32 +157,6 @@ class _Session(Session):
                 self.deliver(message)
         except Exception as error:
             self.deliver(self.faults.died(await self.process.last_words() or str(error)))
-
-    def _tool_server(self) -> Server[Any]:
-        """Not the SDK's own server, which answers bad arguments itself, outside the caller's budget."""
-        tools = [
-            Tool.model_validate(
-                {
-                    "name": spec.name,
-                    "description": spec.description,
-                    "inputSchema": spec.parameters,
-                    "annotations": {"readOnlyHint": True},  # only such tools run in parallel
-                    "_meta": {"anthropic/maxResultSizeChars": 500_000},  # or a long result goes to a file
-                }
-            )
-            for spec in (*self._persona.tools, answer_tool(self._persona))
-        ]
-
-        async def list_tools(*_: Any) -> ListToolsResult:
-            return ListToolsResult(tools=tools)
-
-        async def call_tool(_: Any, call: Any) -> CallToolResult:
-            if call.name == ANSWER:
-                await _forever()
-            text = await self.use_tool(call.name, call.arguments or {})
-            return CallToolResult.model_validate({"content": [{"type": "text", "text": text}]})
-
-        return Server(SERVER, on_list_tools=list_tools, on_call_tool=call_tool)
 
 
 class _Reply:
@@ -216,7 +180,7 @@ class _Reply:
             block = event["content_block"]
             self.thinking = "thinking" in block["type"]
             self._calls_tools |= block["type"] == "tool_use"
-            if block.get("name") in (_PREFIX + ANSWER, ANSWER) and self.answer_at is None:
+            if block.get("name") in (PREFIX + ANSWER, ANSWER) and self.answer_at is None:
                 self.answer_at = event["index"]
                 self._reader.begin()
         elif event["type"] == "content_block_delta":
@@ -234,30 +198,6 @@ class _Reply:
         return Spent(Usage(1, fresh + cached + written, cached, written, output))
 
 
-class _Transport(Transport):
-    """The SDK's own transport hides the process, and gives it five seconds to go on after a cancel."""
-
-    def __init__(self, process: Process) -> None:
-        self._process = process
-
-    async def write(self, data: str) -> None:
-        self._process.write(data)
-
-    async def read_messages(self) -> AsyncIterator[Json]:
-        async for message in self._process.messages():
-            yield message
-        if not self._process.halted:
-            raise ConnectionError("the runtime closed its output")  # fails the SDK's open requests at once
-
-    def is_ready(self) -> bool:
-        return self._process.alive
-
-    async def connect(self) -> None:
-        """The session starts and ends the process."""
-
-    close = end_input = connect
-
-
 async def _user_message(task: Task) -> AsyncIterator[Json]:
     blocks: list[Json] = [{"type": "text", "text": text} for text in task.shared if text.strip()]
     if blocks:
@@ -266,15 +206,3 @@ async def _user_message(task: Task) -> AsyncIterator[Json]:
         blocks[-1]["cache_control"] = {"type": "ephemeral"}
     blocks.append({"type": "text", "text": task.instruction})
     yield {"type": "user", "message": {"role": "user", "content": blocks}, "parent_tool_use_id": None}
-
-
-async def _hold_after_answer(batch: Any, *_: Any) -> Any:
-    """An answer that is not JSON never reaches its tool, and the runtime would ask the model for another."""
-    if any(call.get("tool_name") in (_PREFIX + ANSWER, ANSWER) for call in batch.get("tool_calls", ())):
-        await _forever()
-    return {}
-
-
-async def _forever() -> None:
-    """While the runtime waits for us it cannot call the model. It is killed as it waits."""
-    await asyncio.Event().wait()

@@ -9,7 +9,8 @@ from review_lsp.providers.faults import RETRIES, secrets_in
 from review_lsp.providers.pool import Launch
 from review_lsp.providers.protocol import Persona
 
-SERVER = "review"
+SERVER = "ro"  # short, since the model writes it in every call
+PREFIX = f"mcp__{SERVER}__"
 
 _FLAGS = (
     "--input-format=stream-json",

@@ -24,11 +24,15 @@ def trusted_path() -> str:
     )
 
 
+def work_tree_above(path: Path) -> Path | None:
+    return next((folder for folder in (path, *path.parents) if os.path.exists(folder / ".git")), None)
+
+
 def _enclosing_work_tree() -> Path | None:
     try:
         here = Path.cwd()
     except OSError:
         return None
-    root = next((folder for folder in (here, *here.parents) if os.path.exists(folder / ".git")), None)
+    root = work_tree_above(here)
     # A home folder kept in git holds the user's own programs.
     return None if root is None or Path.home().is_relative_to(root) else root

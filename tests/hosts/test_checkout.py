@@ -67,6 +67,12 @@ def test_another_repository_s_request_adds_nothing_to_this_one(forge, user, tmp_
 
 
 @on_both
+def test_a_question_about_a_request_s_finding_is_answered_from_its_code(forge, proposal, user, model):
+    (found,) = user.review("--pr", "7").data["findings"]
+    ran = user.run("ask", found["id"], "Why?", env=model.env("claude"))
+    assert ran.status == 0 and "30> value_30 = missing" in model.requests[-1].prompt
+
+
 def test_a_merged_request_whose_ref_is_gone(forge, author, user, proposal):
     author.git("merge", "--quiet", "--no-ff", proposal.head, "--message", "Merge")
     author.git("push", "--quiet", "--mirror", forge.bare())

@@ -46,6 +46,13 @@ def test_every_kind_of_change_over_several_pages(forge, author, clone, model):
     assert (state_of(user), leftovers(user)) == (before, [])
 
 
+def test_a_fragment_of_the_settings_is_not_read_as_the_file(forge, author, clone):
+    settings = "skip = [\n" + "".join(f'  "folder{number}/",\n' for number in range(20)) + "]\n"
+    author.commit({".review-lsp.toml": settings})
+    forge.propose(author, {".review-lsp.toml": settings.replace("folder10", "other")})
+    assert clone().review("--pr", "7", "--no-local").data["outcome"] == "complete"
+
+
 def test_a_request_of_withheld_files_alone_is_not_clean(forge, author, user):
     forge.propose(author, AFTER | {"README.md": "More.\n"})
     # GitHub gives up on a large request by sending neither patches nor counts.

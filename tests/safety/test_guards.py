@@ -80,6 +80,13 @@ def test_nothing_in_the_repository_runs_and_nothing_changes(repo, model, tmp_pat
     assert model.strays == [] and list((tmp_path / "home" / "tmp").glob("review-lsp*")) == []
 
 
+def test_a_committed_folder_that_looks_like_a_repository_is_not_one(repo):
+    config = "[core]\nrepositoryformatversion = 0\nbare = false\nworktree = .\n"
+    repo.commit({"planted/config": config, "planted/HEAD": "ref: refs/heads/main\n"})
+    repo.commit({"planted/objects/keep": "1\n", "planted/refs/keep": "1\n"})
+    assert repo.write({"a.py": "x = y\n"}).review("--provider", "checks", cwd="planted").places == [("a.py", 1)]
+
+
 @every_provider
 def test_agents_reach_nothing_outside_the_snapshot(repo, model, tmp_path):
     outside = tmp_path / "outside.txt"
