@@ -71,7 +71,7 @@ def _follow_the_session(server: Server) -> None:
             older = "the server: install review-lsp again" if theirs > PROTOCOL else "the editor plugin"
             session.client.fail(f"review-lsp {__version__} and this plugin do not match. Upgrade {older}.")
         ours = {key: value for key, value in options.items() if key != "protocol"}
-        session.spawn(session.configure(ours.get("settings", ours)))
+        session.take_settings(ours.get("settings", ours))
         session.spawn(session.start())
 
     @server.feature(types.WORKSPACE_DID_CHANGE_CONFIGURATION)

@@ -87,10 +87,14 @@ class Session:
         workspace = self.client.server.workspace
         return list(workspace.folders) or [uri for uri in [workspace.root_uri] if uri]
 
-    async def configure(self, settings: object) -> None:
+    def take_settings(self, settings: object) -> None:
         given = settings.get("review-lsp", settings) if isinstance(settings, dict) else {}
         self.editor_settings = given if isinstance(given, dict) else {}
-        if self._settings:
+
+    async def configure(self, settings: object) -> None:
+        earlier = self.editor_settings
+        self.take_settings(settings)
+        if self._settings or self.editor_settings != earlier:
             await self._read_settings()
             for root in list(self.roots.values()):
                 root.board.lowest_priority = self.settings.lowest_priority

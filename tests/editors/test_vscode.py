@@ -11,6 +11,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from review_lsp.store import Store
 from tests.editors.vscode import CodeServer, Window, package, until
 from tests.hosts.forge import Forge
 from tests.support.environment import clean_environment
@@ -116,6 +117,9 @@ def desk(shared):
     window.page.keyboard.press("Escape")
     if window.is_configured:
         window.configure()
+    store = Store(shared.repo.root / ".git/review-lsp")
+    for dismissal in store.dismissals():  # one that a failed test left would fail all the rest
+        store.restore(dismissal.finding.id)
     window.command("Close All Editors", "View")
     window.command("Clear Findings")
     expect(window.status).to_have_text(re.compile(r"AI review$"))

@@ -45,10 +45,14 @@ export function registerCommands(
   /** The row's finding, or else the one at the cursor. */
   const onFinding =
     (command: string, more: object = {}): Handler =>
-    async (from) => {
+    async (...given) => {
+      const [from] = given;
       const [uri, cursor] = [activeFile(), vscode.window.activeTextEditor?.selection.active];
       if (from instanceof Row) {
         await server.execute(command, { uri: from.root, id: from.findingId, ...more });
+      } else if (given.length > 0 && !from) {
+        // A row that is clicked during a redraw arrives as undefined, and the cursor may be on another finding.
+        tell("info", "The list was being redrawn. Try again.");
       } else if (uri && cursor) {
         await server.execute(command, { uri: uri.toString(), line: cursor.line + 1, ...more });
       } else {

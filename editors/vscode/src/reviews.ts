@@ -1,5 +1,6 @@
 /** The server's latest word on each repository. */
 
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { contains } from "./programs";
 import type { Status } from "./protocol";
@@ -15,8 +16,11 @@ export class Reviews {
   readonly onDidChange = this.changed.event;
 
   set(status: Status): void {
-    this.byRoot.set(status.root, status);
-    this.changed.fire();
+    // A redraw loses the clicks that fall into it.
+    if (!isDeepStrictEqual(status, this.byRoot.get(status.root))) {
+      this.byRoot.set(status.root, status);
+      this.changed.fire();
+    }
   }
 
   forget(root: string): void {
