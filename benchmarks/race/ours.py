@@ -14,7 +14,8 @@ from tests.support.reviewer import candidate_of, role_of
 
 
 class Ours:
-    validated = re.compile(r"^review-lsp: validator[^:]*: confirmed: ")
+    # An editor shows the finding from the first of these lines on.
+    validated = re.compile(r"^review-lsp: validator[^:]*: (shown|confirmed): ")
 
     def __init__(self, provider: str) -> None:
         self.name, self._provider, self._command = f"review-lsp {provider}", provider, review_lsp_command()

@@ -2,9 +2,10 @@
 
 import json
 import re
+from collections.abc import Sequence
 
 from review_lsp.core.tools import Json, ToolSpec
-from review_lsp.providers.protocol import Answered, Item, Persona
+from review_lsp.providers.protocol import Answered, Field, Item, Part, Persona
 
 ANSWER = "answer"
 
@@ -34,7 +35,7 @@ def _value(text: str) -> object:
 
 
 class AnswerReader:
-    """Reports each item of one top-level list as soon as it is whole, in time linear in the text."""
+    """Reports each top-level string, and each item of one top-level list, as soon as it is whole. In linear time."""
 
     def __init__(self, streamed: str) -> None:
         self._streamed = streamed
@@ -50,9 +51,10 @@ class AnswerReader:
         self._depth = 0
         self._in_string = self._escaped = self._in_list = False
 
-    def feed(self, piece: str) -> list[Item]:
+    def feed(self, piece: str) -> list[Part]:
         self._pieces.append(piece)
-        texts, start = [], 0
+        parts: list[Part] = []
+        start = 0
         skip = 0 if self._escaped else -1
         for match in _SIGNIFICANT.finditer(piece):
             mark, at = match[0], match.start()
@@ -65,11 +67,11 @@ class AnswerReader:
             elif mark != "\\":
                 self._depth += (mark in "{[") - (mark in "}]")
                 if self._depth < 2 or (self._depth == 2 and mark != "{"):
-                    texts.append(self._cut("".join(self._span) + piece[start:at], mark))
+                    parts += self._cut("".join(self._span) + piece[start:at], mark)
                     self._span, start = [], at + 1
         self._escaped = skip == len(piece)
         self._span.append(piece[start:])
-        return self._fresh([_value(text) for text in texts if text])
+        return parts
 
     def finish(self, text: str | None = None) -> list[Item | Answered]:
         """The items not yet reported, then the answer: `text`, or else what was fed."""
@@ -80,14 +82,17 @@ class AnswerReader:
         items = answer.get(self._streamed) if isinstance(answer, dict) else None
         return [*self._fresh(items[self._count :] if isinstance(items, list) else []), Answered(answer)]
 
-    def _cut(self, before: str, mark: str) -> str:
-        """Take a mark at the level of the answer or of its lists. Returns the item that it ends, if any."""
+    def _cut(self, before: str, mark: str) -> Sequence[Part]:
+        """Take a mark at the level of the answer or of its lists. Returns the part that it ends, if any."""
         before = before.strip()
-        if not self._in_list:
-            self._in_list = mark == "[" and before.rstrip(": \t\r\n") == f'"{self._streamed}"'
-            return ""
-        self._in_list = self._depth == 2
-        return before + mark if self._in_list and mark in "}]" else before
+        if self._in_list:
+            self._in_list = self._depth == 2
+            item = before + mark if self._in_list and mark in "}]" else before
+            return self._fresh([_value(item)] if item else [])
+        self._in_list = mark == "[" and before.rstrip(": \t\r\n") == f'"{self._streamed}"'
+        member = _value(f"{{{before}}}") if mark == "," and self._depth == 1 else None
+        members = member.items() if isinstance(member, dict) else ()
+        return [Field(name, value) for name, value in members if isinstance(value, str)]
 
     def _fresh(self, values: list[object]) -> list[Item]:
         self._count += len(values)

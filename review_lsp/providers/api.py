@@ -44,8 +44,8 @@ from review_lsp.providers.faults import LONGEST_WAIT, RETRIES, Faults
 from review_lsp.providers.protocol import (
     Connection,
     Fault,
-    Item,
     Launched,
+    Part,
     Persona,
     Provider,
     ProviderError,
@@ -176,7 +176,7 @@ def _content(task: Task) -> list[UserContent]:
     return [*content, task.instruction]
 
 
-async def _items(stream: StreamedResponse, reader: AnswerReader) -> AsyncGenerator[Item, None]:
+async def _items(stream: StreamedResponse, reader: AnswerReader) -> AsyncGenerator[Part, None]:
     answer_at = None
     async for event in stream:
         piece = ""

@@ -16,7 +16,7 @@ from review_lsp.providers.pool import Launch, Pool, Session
 from review_lsp.providers.process import Process
 from review_lsp.providers.protocol import (
     Connection,
-    Item,
+    Part,
     Persona,
     Provider,
     ProviderError,
@@ -175,7 +175,7 @@ class _Reply:
     def is_last(self) -> bool:
         return self.answer_at is not None or not self._calls_tools
 
-    def take(self, event: Json) -> list[Item]:
+    def take(self, event: Json) -> list[Part]:
         if event["type"] == "content_block_start":
             block = event["content_block"]
             self.thinking = "thinking" in block["type"]

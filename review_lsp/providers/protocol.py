@@ -74,13 +74,22 @@ class Item:
 
 
 @dataclass(frozen=True, slots=True)
+class Field:
+    """A finished top-level string of an answer that is still being written, unchecked."""
+
+    name: str
+    value: str
+
+
+@dataclass(frozen=True, slots=True)
 class Answered:
     """The last event: the whole answer, unchecked. A reply that is no JSON object comes as its text."""
 
     value: Json | str
 
 
-ProviderEvent = Launched | Responding | Waiting | Spent | Item | Answered
+Part = Item | Field
+ProviderEvent = Launched | Responding | Waiting | Spent | Part | Answered
 
 
 class Fault(StrEnum):

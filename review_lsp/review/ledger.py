@@ -137,6 +137,13 @@ class Ledger:
             finding = _merged(finding, standing)
         self._show(finding)
 
+    def show_early(self, claim: Claim) -> bool:
+        """Its validator has said `confirmed`, and is still writing why. Only `publish` makes it part of the run."""
+        if claim.rivals or claim.carried or claim.finding.id in self.published:
+            return False
+        self._announce(replace(claim.finding, verification=Verification.CONFIRMED, fix=None))
+        return True
+
     def refute(self, claim: Claim) -> None:
         self._undecided.pop(claim.finding.id, None)
 
@@ -227,12 +234,15 @@ class Ledger:
         return next(name for name in names if name not in self._known and name not in self._claims)
 
     def _show(self, finding: Finding) -> None:
+        self.published[finding.id] = finding
+        self._announce(finding)
+
+    def _announce(self, finding: Finding) -> None:
         for span in finding.spans:
             version = self._view.version(span.file, self._with_copies and span is finding.span)
             kept = self._tracker.versions.get(span.version)
             if version.name == span.version and not (kept and kept.text):
                 self._tracker.versions[span.version] = version
-        self.published[finding.id] = finding
         self._emit(Found(finding, tuple(self._versions([finding]))))
 
     def _versions(self, findings: list[Finding]) -> list[Version]:

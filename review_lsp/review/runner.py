@@ -42,6 +42,7 @@ class Job:
     instruction: str
     on_item: Callable[[object], None] = lambda item: None
     on_responding: Callable[[], None] = lambda: None
+    on_field: Callable[[str, str], None] = lambda name, value: None
     lookups: list[Lookup] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
 
@@ -191,6 +192,8 @@ class Runner:
                 self._show_wait(job, seconds, reason)
             case protocol.Item(value):
                 job.on_item(value)
+            case protocol.Field(name, value):
+                job.on_field(name, value)
             case protocol.Spent(usage):
                 if task.model not in self._prices:
                     self._prices[task.model] = price_of(self._connection, task.model, self._settings)

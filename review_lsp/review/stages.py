@@ -199,7 +199,12 @@ class Stages:
     async def _judge(self, name: str, agent: Agent, claim: Claim, shard: Shard, lookups: list[Lookup]) -> Judgement:
         shared = (await self._prefix(shard), *([render("lookups", lookups=lookups)] if lookups else []))
         brief = validator_brief(agent, claim, self._material.view, self._ledger.dismissals)
-        job = Job(name, agent, shared, brief, on_responding=self._keep_validators_ready)
+
+        def heard(field: str, value: str) -> None:
+            if (field, value) == ("verdict", "confirmed") and self._ledger.show_early(claim):
+                self._journal.tell(name, "shown", claim.finding.title)
+
+        job = Job(name, agent, shared, brief, on_responding=self._keep_validators_ready, on_field=heard)
         try:
             reply = await self._runner.run(job, answers.parse_judgement)
         except ReviewError as error:

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from review_lsp.providers.answer import AnswerReader, parse
 from review_lsp.providers.codex import strict
-from review_lsp.providers.protocol import Answered, Item
+from review_lsp.providers.protocol import Answered, Field, Item
 from tests.providers.harness import PERSONA
 
 TEXT = st.text('"\\{}[],: \né💥a') | st.just("findings")
@@ -24,7 +24,7 @@ def test_every_item_is_reported_once_however_the_text_is_cut(before, items, afte
     text = json.dumps(answer, indent=indent, ensure_ascii=False)
     reader = AnswerReader("findings")
     streamed = [item for at in range(0, len(text), size) for item in reader.feed(text[at : at + size])]
-    assert streamed == [Item(item) for item in items]
+    assert streamed == [Field("before", before)] * isinstance(before, str) + [Item(item) for item in items]
     assert reader.finish() == [Answered(answer)]
 
 

@@ -48,7 +48,7 @@ async def test_a_conversation(bench, home, caplog):
 
 async def test_an_item_comes_while_the_next_is_being_written(bench):
     pause = threading.Event()
-    run = asyncio.create_task(bench.run(Answer({"findings": FINDINGS}, pause_after_item=pause)))
+    run = asyncio.create_task(bench.run(Answer({"findings": FINDINGS}, pause=pause)))
     await until(lambda: bench.of(Item) or run.done())
     assert [item.value for item in bench.of(Item)] == FINDINGS[:1]
     pause.set()

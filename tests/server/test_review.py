@@ -6,8 +6,8 @@ import pytest
 from lsprotocol import types
 
 from tests.support.editor import until
-from tests.support.model import Answer, Stall
-from tests.support.reviewer import Reviewer, finding
+from tests.support.model import Answer, Stall, Status
+from tests.support.reviewer import Reviewer, finding, verdict
 from tests.support.shop import DISCOUNT, EMPTY
 
 PRICES = "shop/prices.py"
@@ -94,7 +94,7 @@ async def test_unsaved_buffers_are_reviewed_and_stay_unsaved(repo, model, start_
 
 async def test_a_finding_shows_while_the_finder_still_writes_and_the_user_types(shop, model, start_editor):
     go_on = threading.Event()
-    model.script = Reviewer(bugs=Answer({"findings": [EMPTY, DISCOUNT]}, pause_after_item=go_on))
+    model.script = Reviewer(bugs=Answer({"findings": [EMPTY, DISCOUNT]}, pause=go_on))
     editor = await start_editor(shop)
     editor.open(PRICES)
     await editor.command("run")
@@ -109,6 +109,41 @@ async def test_a_finding_shows_while_the_finder_still_writes_and_the_user_types(
 
     assert editor.shown(PRICES) == [(3, EMPTY["title"]), (7, DISCOUNT["title"])]
     assert len(model.requests) == 4  # two finders and two validators, once
+
+
+@pytest.mark.parametrize("provider", ["claude", "codex", "api"])
+async def test_a_finding_shows_at_its_verdict_and_gets_its_reasoning_and_fix_later(shop, model, start_editor, provider):
+    shop.env.pop("REVIEW_LSP_MODEL", None)
+    shop.env |= model.env(provider)
+    go_on = threading.Event()
+    said = {
+        DISCOUNT["title"]: verdict(reasoning="The shop loses money", fix_ok=True),
+        EMPTY["title"]: verdict("refuted"),
+    }
+    model.script = Reviewer(EMPTY, DISCOUNT, verdicts={title: Answer(each, go_on) for title, each in said.items()})
+    editor = await start_editor(shop)
+    await editor.command("run")
+    await until(lambda: editor.shown(PRICES) and len(model.requests) == 4)
+
+    async def seen():
+        actions = await editor.actions(PRICES, 5)
+        reasoned = "The shop loses money" in await editor.hover(PRICES, 5)
+        return editor.shown(PRICES), reasoned, any(title.startswith("Apply fix") for title in actions)
+
+    assert await seen() == ([(6, DISCOUNT["title"])], False, False)
+    go_on.set()
+    await until(lambda: editor.ended)
+    assert await seen() == ([(6, DISCOUNT["title"])], True, True)
+
+
+@pytest.mark.parametrize(("again", "left"), [(verdict("refuted"), []), (Status(401), ["unverified"])])
+async def test_a_verdict_whose_answer_breaks_off_does_not_stand(shop, model, start_editor, again, left):
+    replies = iter([Answer('{"verdict": "confirmed", "reasoning": oops'), again])
+    model.script = Reviewer(DISCOUNT, validator=lambda request: next(replies))
+    editor = await start_editor(shop)
+    await editor.review()
+    assert len(editor.shown(PRICES)) == len(left)
+    assert [each["verification"] for each in shop.findings().data["findings"]] == left
 
 
 @pytest.mark.parametrize("how", ["command", "progress"])

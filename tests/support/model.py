@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import select
 import socket
 import threading
@@ -77,7 +78,7 @@ class ScriptedModel:
         """Called as the model writes each piece, whether or not the API holds it back."""
 
     def _write(self, request, block, pause):
-        at = _second_item(block.text) if pause else len(block.text)
+        at = _after_first_part(block.text) if pause else len(block.text)
         for part in (block.text[:at], block.text[at:]):
             for start in range(0, len(part), _PIECE):
                 piece = part[start : start + _PIECE]
@@ -90,8 +91,10 @@ class ScriptedModel:
             yield block.text
 
 
-def _second_item(text):
-    """The offset just inside the second item of `findings`, or just after the only one."""
+def _after_first_part(text):
+    """The offset just after the verdict, or just inside the second item of `findings`, or just after the only one."""
+    if verdict := re.search(r'"verdict": "\w+", "', text):
+        return verdict.end()
     first = text.index("[", text.index('"findings"')) + 1
     return json.JSONDecoder().raw_decode(text, first)[1] + len(', {"')
 
@@ -145,7 +148,7 @@ class _Handler(BaseHTTPRequestHandler):
         model.before_reply(request, tokens)
 
         def write(block):
-            yield from model._write(request, block, getattr(reply, "pause_after_item", None))
+            yield from model._write(request, block, getattr(reply, "pause", None))
             if broken:
                 self._break(model, reply)
 

@@ -24,7 +24,7 @@ class Answer:
     """A string is sent as it is, in place of the JSON."""
 
     value: dict | str
-    pause_after_item: threading.Event | None = None
+    pause: threading.Event | None = None  # waited for after the first finding, or after the verdict
 
 
 @dataclass
