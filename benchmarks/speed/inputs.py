@@ -2,6 +2,7 @@
 
 import contextlib
 import multiprocessing
+import os
 import random
 import re
 import subprocess
@@ -13,6 +14,7 @@ from tests.support.model import ScriptedModel
 from tests.support.repository import Repo
 from tests.support.reviewer import Reviewer, finding, verdict
 
+SLOWLY = "Take a second for each call."  # as a review's focus
 _WORDS = ["order", "price", "cart", "user", "stock", "invoice", "tax", "route", "queue", "report"]
 
 
@@ -80,8 +82,14 @@ def _judged(request):
     return verdict(evidence=[{"file": file, "line": int(line), "quote": code}])
 
 
+class _Model(ScriptedModel):
+    def before_reply(self, request, tokens):
+        time.sleep(SLOWLY in request.prompt)
+
+
 def _serve(pipe):
-    with ScriptedModel(Reviewer(bugs=_planted, validator=_judged)) as model:
+    os.nice(19)  # a real model takes none of the user's processor
+    with _Model(Reviewer(bugs=_planted, validator=_judged)) as model:
         pipe.send({provider: model.env(provider) for provider in ("claude", "codex", "api")})
         while not pipe.poll(0.5):
             model.requests.clear()

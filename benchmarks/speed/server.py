@@ -74,14 +74,16 @@ def _editing(repo):
         ours.open(uri, text)
         for what, work in (("Hover", hover), ("Code actions", actions)):
             yield Row(f"{what}, 500 findings, p99", p99(sample(ours, work)), "bare pygls", echo)
-        ours.command("run", fresh=True)
-        during = {hover: [], actions: []}
-        while not ours.messages:
-            for work, times in during.items():
-                times += sample(ours, work, 1)
-        assert "500 important" in ours.outcome()
-        for what, times in zip(("Hover", "Code actions"), during.values(), strict=True):
-            yield Row(f"{what} during a review, p99", p99(times), "bare pygls", echo, note=f"worst {max(times):.0f} ms")
+        for pace, focus in (("a second a call", inputs.SLOWLY), ("an instant model", "")):
+            ours.command("run", fresh=True, focus=focus)
+            during = {hover: [], actions: []}
+            while not ours.messages:
+                for work, times in during.items():
+                    times += sample(ours, work, 1)
+            assert "500 important" in ours.outcome()
+            for what, times in zip(("Hover", "Code actions"), during.values(), strict=True):
+                worst = f"worst {max(times):.0f} ms"
+                yield Row(f"{what} during a review, {pace}, p99", p99(times), "bare pygls", echo, note=worst)
         ours.command("status")
         typing = p99(sample(ours, keystroke))
         yield Row("Keystroke to diagnostics, 10,000 lines, 100 findings, p99", typing, "bare pygls", publish)

@@ -5,13 +5,15 @@ import contextlib
 import uuid
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from review_lsp.report.escape import notification
+
+T = TypeVar("T")
 
 PROTOCOL = 1
 _PROGRESS_PATIENCE = 2
@@ -44,13 +46,24 @@ class Client:
     def notify(self, name: str, **params: object) -> None:
         """Our own notifications, which only our plugins understand."""
         if self.has_plugin:
-            self.server.protocol.notify(f"review-lsp/{name}", params)
+            self._send(f"review-lsp/{name}", params)
+
+    def publish(self, uri: str, diagnostics: list[dict[str, Any]], version: int | None) -> None:
+        params = {"uri": uri, "diagnostics": diagnostics} | ({} if version is None else {"version": version})
+        self._send(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
+
+    def _send(self, method: str, params: object) -> None:
+        """Plain JSON, which pygls's `notify` would walk and copy first."""
+        self.server.protocol._send_data({"jsonrpc": "2.0", "method": method, "params": params})
+
+    def typed(self, value: object, kind: type[T]) -> T:
+        return self.server.protocol._converter.structure(value, kind)
 
     def log(self, root: str, line: str) -> None:
         if self.has_plugin:
             self.notify("log", root=root, line=line)
         else:
-            self.server.window_log_message(types.LogMessageParams(types.MessageType.Log, line))
+            self._send(types.WINDOW_LOG_MESSAGE, {"type": types.MessageType.Log, "message": line})
 
     async def choose(self, question: str, choices: Sequence[str], instead: str = "use the command line") -> str | None:
         """`instead` is the remedy in an editor that cannot put questions."""

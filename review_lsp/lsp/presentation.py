@@ -23,6 +23,7 @@ SOURCE = "ai-review"
 RUN_KIND = "source.aiReview"
 RUN_ON_BRANCH = "Run AI review on the branch"
 DEFAULT_QUESTION = "Walk me through how this goes wrong, step by step."
+_LEVELS = {level.name.lower(): level.value for level in types.DiagnosticSeverity}
 
 
 class Presenter:
@@ -40,20 +41,20 @@ class Presenter:
         document = self._buffers.get(file)
         return document.uri if document else _uri(self._root.spelled, file)
 
-    def range_of(self, at: Placed) -> types.Range:
-        start, end = self._position(at, at.line, at.column), self._position(at, at.end_line, at.end_column)
-        return types.Range(types.Position(**start), types.Position(**end))
-
-    def diagnostic(self, at: Placed, settings: "Settings") -> types.Diagnostic:
+    def diagnostic(self, at: Placed, settings: "Settings") -> dict[str, Any]:
+        """As JSON: a keystroke sends all of a file's, and lsprotocol's classes would double the time."""
         finding = at.finding
-        level = getattr(settings, "level_pre_existing" if finding.pre_existing else f"level_p{finding.priority}")
-        severity = types.DiagnosticSeverity[level.capitalize()]
-        if at.stale:
-            severity = max(severity, types.DiagnosticSeverity.Information)
-        message = one_line(finding.title) + wording.caveat(at)
-        return types.Diagnostic(
-            self.range_of(at), message, severity, finding.id, source=SOURCE, data={"id": finding.id}
-        )
+        level = _LEVELS[
+            getattr(settings, "level_pre_existing" if finding.pre_existing else f"level_p{finding.priority}")
+        ]
+        return {
+            "range": self._range(at),
+            "message": one_line(finding.title) + wording.caveat(at),
+            "severity": max(level, _LEVELS["information"]) if at.stale else level,
+            "code": finding.id,
+            "source": SOURCE,
+            "data": {"id": finding.id},
+        }
 
     def hover(self, placed: list[Placed], position: types.Position) -> types.Hover | None:
         """Anywhere on a finding's lines; where several share one, those under the cursor."""
@@ -74,7 +75,7 @@ class Presenter:
         actions = []
         for at in found:
             name, title = at.finding.id, shorten(one_line(at.finding.title), 60)
-            diagnostics = [self.diagnostic(at, settings)]
+            diagnostics = [self._client.typed(self.diagnostic(at, settings), types.Diagnostic)]
             if edit := self.edit(at):
                 actions.append(
                     types.CodeAction(f"Apply fix: {title}", types.CodeActionKind.QuickFix, diagnostics, edit=edit)
@@ -102,7 +103,7 @@ class Presenter:
         document = self.document(at)
         line_end = (document.line_end if document else None) or self._root.line_end(at.file) or "\n"
         whole = replace(at, column=0, end_column=len(at.lines[at.end_line - 1]))
-        edit = types.TextEdit(self.range_of(whole), line_end.join(at.fix))
+        edit = types.TextEdit(self._client.typed(self._range(whole), types.Range), line_end.join(at.fix))
         if not self._client.versions_edits:
             return types.WorkspaceEdit({self.uri(at): [edit]})
         target = types.OptionalVersionedTextDocumentIdentifier(self.uri(at), document.version if document else None)
@@ -151,10 +152,7 @@ class Presenter:
         return {
             "id": finding.id,
             "uri": self.uri(at),
-            "range": {
-                "start": self._position(at, at.line, at.column),
-                "end": self._position(at, at.end_line, at.end_column),
-            },
+            "range": self._range(at),
             "file": one_line(at.file),
             "line": at.line,
             "severity": finding.severity,
@@ -167,6 +165,9 @@ class Presenter:
 
     def _link(self, file: str) -> str:
         return _uri(self._root.spelled, file)  # ours, as an editor's own may hold a ")"
+
+    def _range(self, at: Placed) -> dict[str, dict[str, int]]:
+        return {"start": self._position(at, at.line, at.column), "end": self._position(at, at.end_line, at.end_column)}
 
     def _position(self, at: Placed, line: int, column: int) -> dict[str, int]:
         text, document = at.lines[line - 1] if at.lines else "", self.document(at)

@@ -181,7 +181,7 @@ class Session:
         if root.worker:
             root.worker.cancel()
         self.publish(root)
-        self._status_due.pop(root.project.root).cancel()
+        self._forget_status_due(root)
         self.client.notify("closed", root=root.uri)
         if root.checkout:
             await asyncio.to_thread(root.checkout.close)
@@ -238,6 +238,7 @@ class Session:
             if self.files.holds(document.path):
                 self.publish(root)
             elif file := root.edited(document):
+                self._forget_status_due(root)  # it can wait for a pause in the typing
                 self.publish(root, [file])
 
     # Publishing
@@ -245,7 +246,7 @@ class Session:
     def publish(self, root: Root, files: Iterable[str] | None = None) -> None:
         presenter = Presenter(root, self.client)
         wanted = None if files is None else set(files)
-        diagnostics: dict[str, list[types.Diagnostic]] = {
+        diagnostics: dict[str, list[dict[str, Any]]] = {
             uri: [] for uri, file in root.published.items() if wanted is None or file in wanted
         }
         versions = {}
@@ -261,8 +262,7 @@ class Session:
         for uri, listed in sorted(diagnostics.items(), key=lambda each: bool(each[1])):
             if not listed:
                 del root.published[uri]
-            params = types.PublishDiagnosticsParams(uri, listed, versions.get(uri))
-            self.client.server.text_document_publish_diagnostics(params)
+            self.client.publish(uri, listed, versions.get(uri))
         if root.project.root not in self._status_due:
             # A long list takes milliseconds to send, so it is sent less often.
             delay = _STATUS_DELAY * (1 + len(root.board.findings) / 25)
@@ -270,10 +270,13 @@ class Session:
             self._status_due[root.project.root] = later
 
     def send_status(self, root: Root) -> None:
-        if due := self._status_due.pop(root.project.root, None):
-            due.cancel()
+        self._forget_status_due(root)
         if self.client.has_plugin and root.project.root in self.roots:
             self.client.notify("status", **Presenter(root, self.client).status())
+
+    def _forget_status_due(self, root: Root) -> None:
+        if due := self._status_due.pop(root.project.root, None):
+            due.cancel()
 
     def stop(self) -> None:
         """Stops the spending and removes what is temporary. Blocks, and may be called from any thread."""

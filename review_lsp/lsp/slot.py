@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 from lsprotocol import types
 
@@ -12,9 +12,6 @@ from review_lsp.lsp.client import Progress
 from review_lsp.lsp.root import Root
 from review_lsp.lsp.session import Session
 from review_lsp.lsp.worker import StoppedError, Worker
-
-if TYPE_CHECKING:
-    pass
 
 T = TypeVar("T")
 
