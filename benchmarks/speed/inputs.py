@@ -68,12 +68,10 @@ def plant(repo, files, faults=1):
 
 
 def _planted(request):
-    found = re.findall(r"^(\d+)\+ (.*'fault_(\d+)_\d+'\))$", request.prompt, re.M)
+    found = re.findall(r"^(\d+)\+ (.*'(fault_(\d+)_\d+)'\))$", request.prompt, re.M)
     return [
-        finding(
-            path_of(int(number)), int(line), code, f"Subtracts a length on line {line}", fix=code.partition(" - ")[0]
-        )
-        for line, code, number in found
+        finding(path_of(int(number)), int(line), code, f"Subtracts {fault}", fix=code.partition(" - ")[0])
+        for line, code, fault, number in found
     ]
 
 

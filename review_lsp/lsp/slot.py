@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from review_lsp.core.events import Activity, Choose, Emit, Event, Found, Stage
 from review_lsp.lsp.client import Progress
+from review_lsp.lsp.garbage import collect_after_work
 from review_lsp.lsp.root import Root
 from review_lsp.lsp.session import Session
 from review_lsp.lsp.worker import StoppedError, Worker
@@ -111,6 +112,7 @@ async def take_slot(session: Session, root: Root, title: str) -> AsyncIterator[S
         # Helix has one message line, which the end of progress wipes.
         for text, kind in slot.last_words:
             session.client.tell(text, kind)
+        asyncio.get_running_loop().call_soon(collect_after_work)
 
 
 def is_taken(session: Session, root: Root) -> bool:

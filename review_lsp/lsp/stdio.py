@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import os
 import signal
 import sys
@@ -11,19 +10,18 @@ from typing import BinaryIO, NoReturn
 
 from pygls.io_ import StdoutWriter, run_async
 
+from review_lsp.lsp.garbage import collect_in_short_steps
 from review_lsp.lsp.server import Server, create_server
 
 # A review's thread gives way to a hover this often.
 _SWITCH_SECONDS = 0.0001
-# The collector stops every thread, so it runs often and briefly.
-_COLLECTIONS = (1_000, 1, 300)
 
 
 def serve() -> NoReturn:
     source, sink = _private_stdio()
     server = create_server()
     sys.setswitchinterval(_SWITCH_SECONDS)
-    gc.set_threshold(*_COLLECTIONS)
+    collect_in_short_steps()
 
     def end(*_: object) -> NoReturn:
         if hasattr(server, "session"):

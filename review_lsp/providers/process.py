@@ -13,6 +13,7 @@ from pathlib import Path
 from review_lsp.core.tools import Json
 from review_lsp.system.children import ends_with_us, kill_tree
 from review_lsp.system.programs import trusted_path
+from review_lsp.system.tasks import uninterrupted
 
 _LONGEST_LINE = 256 * 2**20
 _STDERR_KEPT = 4096
@@ -44,6 +45,9 @@ class Process:
         return self._stderr.decode(errors="replace")
 
     async def start(self) -> None:
+        await uninterrupted(self._spawn())  # or `close` would not know of the process
+
+    async def _spawn(self) -> None:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW

@@ -22,6 +22,7 @@ from review_lsp.review.journal import Journal
 from review_lsp.review.prompting import persona, render
 from review_lsp.review.secrets import mask
 from review_lsp.review.tools import Lookup, Tools
+from review_lsp.system.tasks import uninterrupted
 
 T = TypeVar("T")
 
@@ -75,6 +76,9 @@ class Runner:
                 provider.prepare(agent.model(self._connection), min(count, self._settings.concurrency))
 
     async def close(self) -> None:
+        await uninterrupted(self._close_provider())
+
+    async def _close_provider(self) -> None:
         if self._opening:
             with contextlib.suppress(ReviewError):
                 await (await self._opening).close()

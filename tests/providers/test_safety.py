@@ -13,7 +13,10 @@ import pytest
 
 from review_lsp.providers import claude_launch, codex_launch
 from review_lsp.providers.protocol import Fault
-from tests.providers.harness import PROGRAMS, on, until, write
+from review_lsp.review.agents import SUMMARISER
+from review_lsp.review.journal import Journal
+from review_lsp.review.runner import Runner
+from tests.providers.harness import PROGRAMS, on, settings_with, until, write
 from tests.support.model import Answer, Calls, Stall
 
 posix = pytest.mark.skipif(os.name == "nt", reason="the planted programs are shell scripts")
@@ -112,6 +115,21 @@ async def test_a_runtime_dies_with_us(bench, tmp_path):
     await owner.wait()
     assert family
     await until(lambda: all(map(is_gone, family)))
+
+
+@on(*PROGRAMS)
+async def test_a_cancel_at_any_step_of_starting_or_closing_leaves_nothing(bench):
+    bench.open()
+    for steps in range(8):
+        runner = Runner(bench.connection, settings_with(), None, Journal(lambda event: None))
+        await runner.prepare(SUMMARISER, 2)
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        closing = asyncio.create_task(runner.close())
+        await asyncio.sleep(0)
+        closing.cancel()
+        await asyncio.wait([closing])
+        assert (bench.children(), asyncio.all_tasks()) == (set(), {asyncio.current_task()})
 
 
 def is_gone(process):
