@@ -36,6 +36,6 @@ def with_server(env, folder):
 
 
 def documented(page, language, containing):
-    """The block of a page in docs/, so that the tests run what users copy."""
-    blocks = re.findall(rf"^```{language}\n(.*?)^```", (PROJECT / "docs" / page).read_text("utf-8"), re.S | re.M)
+    """The block of a page of the manual, so that the tests run what users copy."""
+    blocks = re.findall(rf"^```{language}\n(.*?)^```", (PROJECT / page).read_text("utf-8"), re.S | re.M)
     return next(block for block in blocks if containing in block)

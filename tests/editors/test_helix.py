@@ -65,8 +65,8 @@ def start_helix(env, tmp_path):
     folder.mkdir()
     program, *arguments = other_server.COMMAND
     other = f"[language-server.pylsp]\ncommand = {json.dumps(program)}\nargs = {json.dumps(arguments)}\n"
-    (folder / "languages.toml").write_text(other + documented("editors.md", "toml", "[[language]]"))
-    (folder / "config.toml").write_text(documented("editors.md", "toml", "[editor]"))
+    (folder / "languages.toml").write_text(other + documented("docs/editors.md", "toml", "[[language]]"))
+    (folder / "config.toml").write_text(documented("docs/editors.md", "toml", "[editor]"))
     (tmp_path / "tmux.conf").write_text("set -s set-clipboard on\nset -s escape-time 0\nset -g status off\n")
 
     with tempfile.TemporaryDirectory() as short:  # a socket's path has a limit

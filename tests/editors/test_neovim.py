@@ -379,7 +379,7 @@ def test_the_documented_vim_pack_recipe_and_the_help_tags(env, start_neovim, tmp
     if not editor.lua("return vim.pack ~= nil"):
         pytest.skip("vim.pack came with Neovim 0.12")
 
-    recipe = documented("neovim.md", "lua", "vim.pack.add").replace("URL", origin.uri())
+    recipe = documented("README.md", "lua", "vim.pack.add").replace("URL", origin.uri())
     editor.lua("vim.fn.confirm = function() return 1 end; vim.o.cmdheight = 10;" + recipe)
     editor = start_neovim(tmp_path, init=recipe)
     editor.type("AIReview cancel")
