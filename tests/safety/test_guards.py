@@ -65,6 +65,10 @@ def test_nothing_in_the_repository_runs_and_nothing_changes(repo, model, tmp_pat
     for key in ("filter.a=b.clean", "filter.a=b.process", "diff.trap.textconv", "diff.external", "core.fsmonitor"):
         repo.git("config", key, command["command"])
     repo.git("config", "core.hooksPath", "hooks")
+    for key, value in {"command": command["command"], "event": "post-index-change"}.items():  # git 2.54 and later
+        repo.git("config", f"hook.planted.{key}", value)
+    (tmp_path / "home/.config/ruff").mkdir(parents=True)
+    (tmp_path / "home/.config/ruff/ruff.toml").write_text('lint.per-file-ignores = {"*.py" = ["F821"]}\n')
     before = contents(repo.root)
     lookups = [("grep", {"pattern": "plain|--output=x"}), ("history", {"path": "a.py"}), ("read", {"path": "a.enc"})]
     model.script = Reviewer(bugs=looking(*lookups, ("grep", {"pattern": "-O./trap", "path": "--output=written"})))
@@ -78,6 +82,18 @@ def test_nothing_in_the_repository_runs_and_nothing_changes(repo, model, tmp_pat
     assert [result.files[name][0] for name in ("a.enc", "sub/a.enc")] == ["skipped", "skipped"]
     assert "plain!" not in everything_sent(model) and "planted-skill" not in everything_sent(model)
     assert model.strays == [] and list((tmp_path / "home" / "tmp").glob("review-lsp*")) == []
+
+
+def test_no_name_is_read_as_a_pattern_or_an_option(repo, model):
+    repo.change({"app/[id].js": "go();\n", "app/i.js": "go();\n"}, {"a.js": "1\n"})
+    model.script = Reviewer(bugs=looking(("grep", {"pattern": "go", "path": "app/[id].js"})))
+    repo.review("--depth", "fast")
+    (found,) = model.requests[-1].results
+    assert "app/[id].js" in found and "app/i.js" not in found
+
+    repo.git("update-ref", "refs/heads/--all", "HEAD")
+    for scope in ("--commit", "--base"):
+        assert repo.review(f"{scope}=--all", "--provider", "checks").data["outcome"] == "complete"
 
 
 def test_a_committed_folder_that_looks_like_a_repository_is_not_one(repo):
@@ -99,7 +115,7 @@ def test_agents_reach_nothing_outside_the_snapshot(repo, model, tmp_path):
     (repo.root / "link").symlink_to(outside)
     (repo.root / "up").symlink_to(tmp_path)
     paths = [str(outside), "../outside.txt", "link", "up/outside.txt", "ignored.txt", ".env", "id_rsa", ".git/note"]
-    calls = [("read", {"path": path}) for path in paths] + [("list", {"path": ".."}), ("list", {"path": ""})]
+    calls = [("read", {"path": path}) for path in paths] + [("list", {"path": ".."}), ("list", {"path": "deploy"})]
     calls += [("read", {"path": "deploy/prod.env", "side": side}) for side in ("old", "new")]
     calls += [("grep", {"pattern": r"private-\d", "side": side}) for side in ("old", "new")]
     model.script = Reviewer(bugs=looking(*calls, then=[finding("deploy/prod.env", 1, "private", "Guessed")]))
@@ -107,7 +123,8 @@ def test_agents_reach_nothing_outside_the_snapshot(repo, model, tmp_path):
 
     assert (ran.data["outcome"], ran.titles) == ("complete", [])
     assert not any(f"private-{number}" in everything_sent(model) for number in range(1, 8))
-    assert sum(len(request.results) for request in model.requests) >= 1
+    log = repo.run("log").stdout
+    assert 'read(path="deploy/prod.env", side="old")\n' in log and "[masked]" not in log.partition(" · tool\n")[2]
     assert {path for path, (status, _) in ran.files.items() if status == "reviewed"} == {"a.txt"}
 
 
