@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 from zlib import crc32
 
@@ -22,6 +24,14 @@ def hash_lines(lines: Lines, lossy: bool = False) -> list[int]:
     if not lines:
         return []
     return list(map(crc32, comparable("\n".join(lines), lossy).translate(None, b" \t\f\v").split(b"\n")))
+
+
+def rehash_lines(lines: Lines, lossy: bool, earlier: Lines, hashes: list[int]) -> list[int]:
+    """The same as `hash_lines`, sooner, given the hashes of the text before an edit."""
+    most = min(len(lines), len(earlier))
+    head = next(compress(count(), map(ne, lines, earlier)), most)
+    tail = next(compress(range(most - head), map(ne, reversed(lines), reversed(earlier))), most - head)
+    return hashes[:head] + hash_lines(lines[head : len(lines) - tail], lossy) + hashes[len(hashes) - tail :]
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,11 +138,11 @@ class Alignment:
         return start, following.new
 
     def _restored(self, span: Span, start: int, stop: int) -> bool:
-        def count(lines: list[int], first: int, last: int) -> int:
+        def times(lines: list[int], first: int, last: int) -> int:
             near = lines[max(first - len(span.before), 0) : last + len(span.before)]
             return len(_occurrences(list(span.before), near, Counter(near)))
 
-        return bool(span.before) and count(self._new, start, stop) > count(self._old, span.line - 1, span.line)
+        return bool(span.before) and times(self._new, start, stop) > times(self._old, span.line - 1, span.line)
 
     @cached_property
     def _old_counts(self) -> Counter[int]:
@@ -176,8 +186,9 @@ def _kept_runs(old: list[int], new: list[int], old_at: int, new_at: int) -> Iter
 def _pivot(old: list[int], new: list[int]) -> tuple[int, int] | None:
     """A line near the middle that each text has once, with the same neighbours."""
     middle = len(old) // 2
+    near = old[max(middle - 50, 0) : middle + 50]  # most common lines show here, which spares counting the whole
     for left in range(middle, min(middle + 12, len(old) - 1)):
-        if left and new.count(old[left]) == 1 and old.count(old[left]) == 1:
+        if left and all(lines.count(old[left]) == 1 for lines in (near, new, old)):
             right = new.index(old[left])
             # A pivot far from where the lengths put it has been moved, and would misalign the rest.
             in_place = abs(right - left) <= abs(len(new) - len(old)) + 50

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from review_lsp.core.findings import Finding, Span
-from review_lsp.core.locate import GONE, Alignment, Place, State, Version, hash_lines
+from review_lsp.core.locate import GONE, Alignment, Place, State, Version, hash_lines, rehash_lines
 from review_lsp.core.text import Lines, column_of, digest, indentation, split_lines
 
 
@@ -53,8 +53,9 @@ class Tracker:
         return self._lines[file]
 
     def update(self, file: str, lines: Lines | None) -> None:
-        self._lines[file] = lines
-        self._hashes.pop(file, None)
+        earlier, self._lines[file] = self._lines.get(file) or (), lines
+        known = self._hashes.get(file, {}).items()
+        self._hashes[file] = {lossy: rehash_lines(lines or (), lossy, earlier, hashes) for lossy, hashes in known}
         self._alignments.pop(file, None)
 
     def file_of(self, span: Span) -> str:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from review_lsp.core.findings import Finding, Fix
-from review_lsp.core.locate import hash_lines
+from review_lsp.core.locate import hash_lines, rehash_lines
 from review_lsp.core.text import squeeze
 from review_lsp.core.tracker import Tracker, lines_digest
 from review_lsp.review.view import Text
@@ -99,3 +99,8 @@ def test_in_a_long_file_a_finding_follows_its_very_line(seed):
     for line in chance.sample([number for number in range(1, 6_000) if reviewed[number - 1] != "}"], 12):
         at = place(reviewed, line, [text for _, text in present])
         assert (at.line if at and not at.stale else None) == now.get(line)
+
+
+@given(*[st.lists(st.sampled_from(["", "a", " a", "é"]), max_size=6)] * 2, st.booleans())
+def test_hashes_after_an_edit_are_those_of_the_whole_text(earlier, lines, lossy):
+    assert rehash_lines(lines, lossy, earlier, hash_lines(earlier, lossy)) == hash_lines(lines, lossy)
