@@ -136,18 +136,18 @@ class Window:
         title = f"{category}: {title}" if category else title
         entry = self.picker.locator(".label-name").get_by_text(title, exact=True).first
 
-        def is_offered():
-            # VS Code drops a key now and then while it is busy, and lists only the commands that apply as it opens.
+        def is_picked():
+            # VS Code drops a key now and then while it is busy, lists only the commands that apply as it opens, and
+            # closes the list when an editor takes the focus.
             with contextlib.suppress(BrowserTimeoutError):
                 self.page.keyboard.press("F1")
                 self.picker.locator(".quick-input-box input").fill(f">{title}", timeout=2000)
-                entry.wait_for(timeout=2000)
+                entry.click(timeout=3000, no_wait_after=True)
                 return True
             self.page.keyboard.press("Escape")
             return False
 
-        until(is_offered)
-        entry.click()
+        until(is_picked)
 
     def pick(self, label):
         self.picker.locator(".monaco-list-row", has_text=label).first.click()

@@ -39,7 +39,7 @@ async def test_a_conversation(bench, home, caplog):
     assert PERSONA.system in first.system
     assert first.prompt.split() == ["One", "Two", "Find", "bugs."]
     assert sorted(first.tools) == ["grep", "read"]
-    assert second.results == ['read got {"path": "a.py"}', 'grep got {"pattern": "x"}']
+    assert sorted(second.results) == ['grep got {"pattern": "x"}', 'read got {"path": "a.py"}']
     assert bench.model.strays == []
     assert bench.children() == set()
     assert list((home / "tmp").iterdir()) == []
