@@ -1,4 +1,5 @@
 import contextlib
+import glob
 import sys
 from pathlib import Path
 
@@ -82,7 +83,9 @@ def have_ended(processes):
 
 def checkouts(repo):
     """Their folders, then their worktree entries."""
-    return [*Path(repo.env["TMPDIR"]).glob("*/*-checkout"), *repo.root.glob(".git/worktrees/review-lsp-*")]
+    # Not pathlib's glob, which fails on a folder that vanishes under it.
+    patterns = {repo.env["TMPDIR"]: "*/*-checkout", repo.root: ".git/worktrees/review-lsp-*"}
+    return [Path(root, name) for root, pattern in patterns.items() for name in glob.glob(pattern, root_dir=root)]
 
 
 def leftovers(repo):
