@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 
 from review_lsp.config import Settings
@@ -25,6 +26,7 @@ from review_lsp.review.runner import Job, Runner
 from review_lsp.review.shards import Shard, Sharder
 from review_lsp.review.tools import Lookup, Tools
 from review_lsp.review.view import inside
+from review_lsp.system.tasks import uninterrupted
 
 MOST_INTENT_CHARS = 6_000
 _SPARE_RUNTIMES = 2
@@ -134,7 +136,7 @@ class Stages:
             if not self.unread[agent, path]:
                 finished[self._plan.keys[agent, path]] = Pass(tuple(self._candidates[agent, path]))
         if finished:
-            await asyncio.to_thread(self._memory.keep, finished)
+            await self._keep(finished)
 
     # Anchor and match
 
@@ -190,7 +192,7 @@ class Stages:
         del self.unjudged[id(claim)]
         self._report_progress()
         if remembered is None:
-            await asyncio.to_thread(self._memory.keep, {key: judgement})
+            await self._keep({key: judgement})
 
     def _recall(self, key: str, finding: Finding) -> Judgement | None:
         judgement = self._memory.recall(Judgement, [key]).get(key)
@@ -260,6 +262,10 @@ class Stages:
             self._memory.keep({key: reply})
         if reply and reply.reasoning:
             self._sharder.intent = reply.reasoning
+
+    async def _keep(self, work: Mapping[str, object]) -> None:
+        """It has been paid for, so a cancel must not lose it."""
+        await uninterrupted(asyncio.to_thread(self._memory.keep, work))
 
     async def _prefix(self, shard: Shard) -> str:
         if shard not in self._prefixes:

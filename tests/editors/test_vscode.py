@@ -23,8 +23,6 @@ from tests.support.shop import AFTER, BEFORE, DISCOUNT, EMPTY, VERDICTS
 
 pytestmark = [
     pytest.mark.xdist_group("vscode"),
-    # A busy VS Code loses a click or the focus now and then. Only a wait for its screen earns a second try.
-    pytest.mark.flaky(reruns=1, only_rerun=["TimeoutError", "Locator expected"]),
     pytest.mark.skipif(os.name == "nt", reason="code-server does not run on Windows"),
 ]
 
