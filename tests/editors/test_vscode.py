@@ -4,6 +4,7 @@ import json
 import os
 import re
 import sys
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -328,6 +329,7 @@ def test_a_models_text_loads_no_image_and_makes_no_link(desk, window):
 
 
 def test_with_no_provider_it_advises_and_a_stored_key_reaches_the_model(desk, window):
+    desk.repo.write({PRICES: desk.repo.read(PRICES) + f"# {uuid.uuid4()}\n"})  # so that no earlier work is reused
     desk.config.write_text("")
     window.command("Run AI review")
     expect(window.editor).to_contain_text("No Anthropic key")
@@ -340,10 +342,16 @@ def test_with_no_provider_it_advises_and_a_stored_key_reaches_the_model(desk, wi
     window.toast("1 important, 1 nit")
     assert {request.headers["x-api-key"] for request in desk.model.requests} == {KEY}
 
+    with_key = desk.servers()
     window.command("Remove API Key…")
     window.pick("Anthropic")
     window.toast("key is removed")
-    desk.review("No model looked")
+    until(lambda: desk.servers() != with_key)
+    window.command("Close All Editors", "View")
+    window.command("Review Afresh")
+    # The advice takes the focus as it opens, which would swallow the next command.
+    expect(window.editor).to_contain_text("No Anthropic key")
+    expect(window.status).to_contain_text("no model")
 
 
 def test_findings_return_after_a_crash(desk, window):
