@@ -20,6 +20,7 @@ from review_lsp.git.snapshot import Snapshot
 from review_lsp.git.worktree import Overlay
 from review_lsp.review.secrets import why_secret
 from review_lsp.service.project import Project
+from review_lsp.system.tasks import uninterrupted
 
 T = TypeVar("T")
 
@@ -28,14 +29,7 @@ UNPUSHED = "@{upstream}"
 
 async def stoppable(processes: Processes, work: Callable[[], T]) -> T:
     """Run in a thread. On cancel, stop its processes and let it end, so that it cleans up after itself."""
-    running = asyncio.ensure_future(asyncio.to_thread(work))
-    try:
-        return await asyncio.shield(running)
-    except asyncio.CancelledError:
-        processes.stop()
-        with contextlib.suppress(Exception):
-            await running
-        raise
+    return await uninterrupted(asyncio.to_thread(work), processes.stop)
 
 
 @dataclass(frozen=True)
