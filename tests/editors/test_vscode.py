@@ -349,6 +349,7 @@ def test_with_no_provider_it_advises_and_a_stored_key_reaches_the_model(desk, wi
     until(lambda: desk.servers() != with_key)
     window.command("Close All Editors", "View")
     window.command("Review Afresh")
+    window.toast("No model looked")
     # The advice takes the focus as it opens, which would swallow the next command.
     expect(window.editor).to_contain_text("No Anthropic key")
     expect(window.status).to_contain_text("no model")

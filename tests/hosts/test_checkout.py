@@ -73,6 +73,7 @@ def test_a_question_about_a_request_s_finding_is_answered_from_its_code(forge, p
     assert ran.status == 0 and "30> value_30 = missing" in model.requests[-1].prompt
 
 
+@on_both
 def test_a_merged_request_whose_ref_is_gone(forge, author, user, proposal):
     author.git("merge", "--quiet", "--no-ff", proposal.head, "--message", "Merge")
     author.git("push", "--quiet", "--mirror", forge.bare())

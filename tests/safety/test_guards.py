@@ -115,7 +115,7 @@ def test_agents_reach_nothing_outside_the_snapshot(repo, model, tmp_path):
     (repo.root / "link").symlink_to(outside)
     (repo.root / "up").symlink_to(tmp_path)
     paths = [str(outside), "../outside.txt", "link", "up/outside.txt", "ignored.txt", ".env", "id_rsa", ".git/note"]
-    calls = [("read", {"path": path}) for path in paths] + [("list", {"path": ".."}), ("list", {"path": "deploy"})]
+    calls = [("read", {"path": path}) for path in paths] + [("list", {"path": path}) for path in ("..", "", "deploy")]
     calls += [("read", {"path": "deploy/prod.env", "side": side}) for side in ("old", "new")]
     calls += [("grep", {"pattern": r"private-\d", "side": side}) for side in ("old", "new")]
     model.script = Reviewer(bugs=looking(*calls, then=[finding("deploy/prod.env", 1, "private", "Guessed")]))
